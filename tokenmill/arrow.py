@@ -1,0 +1,41 @@
+"""Moving data between Arrow and the kernels' arrays. `pa.array` is avoided: it imports pandas."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike
+
+from tokenmill.kernels.ragged import Array, Ragged, ragged
+
+
+def _view(array: pa.Array, dtype: DTypeLike, extra: int = 0) -> Array:
+    """The values of an array of numbers, or the offsets of an array of strings."""
+    return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array) + extra)[
+        array.offset :
+    ]
+
+
+def numbers_from_arrow(array: pa.Array, dtype: DTypeLike) -> Array:
+    return _view(array, dtype).copy()
+
+
+def numbers_to_arrow(numbers: Array) -> pa.Array:
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
+
+
+def strings_from_arrow(array: pa.Array) -> Ragged:
+    offsets = _view(array, np.int64 if array.type == pa.large_string() else np.int32, extra=1)
+    return ragged(np.frombuffer(array.buffers()[2], np.uint8), offsets)
+
+
+def strings_to_arrow(strings: Ragged) -> pa.Array:
+    buffers = [None, pa.py_buffer(strings.offsets), pa.py_buffer(strings.values)]
+    return pa.Array.from_buffers(pa.large_string(), strings.rows, buffers)
+
+
+def lists_to_arrow(lists: Ragged, dtype: DTypeLike) -> pa.Array:
+    values = numbers_to_arrow(lists.flat.astype(dtype, copy=False))
+    offsets = pa.py_buffer((lists.offsets - lists.offsets[0]).astype(np.int32))
+    return pa.Array.from_buffers(
+        pa.list_(values.type), lists.rows, [None, offsets], children=[values]
+    )

@@ -1,0 +1,78 @@
+"""Dictionary-encoding documents, so that each distinct chunk and word is worked on once.
+
+documents    "la la l'ala"      "la"
+chunk ids    0   1   2          0
+chunks       "la"  " la"  " l'ala"
+word ids     0     1      2  3  4
+words        "la"  " la"  " l"  "'"  "ala"
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tokenmill.arrow import strings_from_arrow
+from tokenmill.kernels.cut import cut
+from tokenmill.kernels.dictionary import Dictionary
+from tokenmill.kernels.ragged import Ragged
+from tokenmill.splits import Split
+
+DICTIONARY_BYTES = 128 << 20
+"""The dictionaries start afresh at this size, so memory does not follow the size of a shard."""
+
+
+@dataclass(frozen=True)
+class TextTotals:
+    documents: int = 0
+    empty_documents: int = 0
+    text_bytes: int = 0
+
+    def __add__(self, other: "TextTotals") -> "TextTotals":
+        return TextTotals(
+            self.documents + other.documents,
+            self.empty_documents + other.empty_documents,
+            self.text_bytes + other.text_bytes,
+        )
+
+
+class ChunkBatch(NamedTuple):
+    """Some documents, and what they add to the chunks and words of the batches before them."""
+
+    documents: Ragged
+    """As chunk ids."""
+    new_chunks: Ragged
+    """As word ids."""
+    new_words: Ragged
+    is_fresh: bool
+    """Whether the ids start again from zero."""
+    totals: TextTotals
+    stored_bytes: int
+
+
+def chunk(batches: Iterable[tuple[pa.Array, int]], split: Split) -> Iterator[ChunkBatch]:
+    """Dictionary-encode the batches of a shard."""
+    split_chunks = split.splitter()
+    chunks, words = Dictionary(), Dictionary()
+    for texts, stored_bytes in batches:
+        if chunks.nbytes + words.nbytes > DICTIONARY_BYTES:
+            chunks, words = Dictionary(), Dictionary()
+        known_chunks, known_words = len(chunks), len(words)
+
+        documents = strings_from_arrow(texts)
+        all_chunks, first_chunks = cut(documents)
+        chunk_ids = chunks.add(all_chunks)
+        their_words, first_words = split_chunks(chunks.strings.slice(known_chunks, len(chunks)))
+        word_ids = words.add(their_words)
+
+        empty = documents.rows - int(np.count_nonzero(np.diff(documents.offsets)))
+        yield ChunkBatch(
+            documents=Ragged(chunk_ids, first_chunks),
+            new_chunks=Ragged(word_ids, first_words),
+            new_words=words.strings.slice(known_words, len(words)),
+            is_fresh=not known_chunks,
+            totals=TextTotals(documents.rows, empty, len(documents.flat)),
+            stored_bytes=stored_bytes,
+        )

@@ -1,0 +1,1 @@
+"""Finding the input files, grouping them into shards, and reading their documents."""

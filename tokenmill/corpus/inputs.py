@@ -1,0 +1,71 @@
+"""Turning the INPUT arguments into a list of files."""
+
+import glob
+import os
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tokenmill.corpus.formats import KNOWN_NAMES, has_known_name
+from tokenmill.errors import TokenmillError
+
+
+@dataclass(frozen=True)
+class InputFile:
+    path: str
+    bytes: int
+    modified_ns: int
+
+
+@dataclass(frozen=True)
+class Inputs:
+    files: list[InputFile]
+    passed_over: list[Path]
+    """Files in input folders whose names are of no known format."""
+
+
+def find_inputs(
+    inputs: Iterable[Path], is_output: Callable[[Path], bool] = lambda path: False
+) -> Inputs:
+    """Every file that the inputs name, once: in their order, and within each by path."""
+    files: dict[Path, InputFile] = {}
+    passed_over: list[Path] = []
+    for name in inputs:
+        paths: list[Path] = []
+        for match in _matches(name):
+            is_folder = match.is_dir()
+            for path in _walk(match, frozenset()) if is_folder else [match]:
+                if not is_output(path):
+                    (paths if not is_folder or has_known_name(path) else passed_over).append(path)
+        if not paths:
+            raise TokenmillError(f"{name}: holds no files to read ({KNOWN_NAMES}).")
+        for path in sorted(paths):
+            status = path.stat()
+            if not stat.S_ISREG(status.st_mode):
+                raise TokenmillError(f"{path}: not a regular file; save the text to one first.")
+            file = InputFile(str(path.absolute()), status.st_size, status.st_mtime_ns)
+            files.setdefault(path.resolve(), file)
+    unread = (path for path in passed_over if path.resolve() not in files)
+    return Inputs(list(files.values()), sorted(set(unread)))
+
+
+def _matches(name: Path) -> list[Path]:
+    """What a name or glob stands for. As much of it as exists is taken literally."""
+    if os.path.exists(name):
+        return [name]
+    root = next(parent for parent in name.parents if os.path.exists(parent))
+    pattern = str(name.relative_to(root))
+    if matches := glob.glob(pattern, root_dir=root, recursive=True):
+        return [root / match for match in matches]
+    is_glob = glob.escape(pattern) != pattern
+    raise TokenmillError(f"{name}: {'matches no files' if is_glob else 'no such file or folder'}.")
+
+
+def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    """The files under a folder, but for hidden ones. Links are followed, though not in circles."""
+    if (real := folder.resolve()) in above:
+        return
+    for path in folder.iterdir():
+        if not path.name.startswith("."):
+            yield from _walk(path, above | {real}) if path.is_dir() else [path]

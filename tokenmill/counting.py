@@ -1,0 +1,75 @@
+"""Counting a shard's words, and summing the counts of many shards a partition at a time.
+
+Counts pass from the first step to the second in spill files: Arrow files whose record batches
+belong to the partitions in turn. Only the files' names need a shuffle.
+"""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from tokenmill.arrow import numbers_to_arrow
+from tokenmill.chunking import ChunkBatch
+from tokenmill.counts import SCHEMA, WordCounts
+from tokenmill.files import whole_file
+from tokenmill.kernels.dictionary import Dictionary, partition
+from tokenmill.kernels.ragged import Ragged, RaggedBuilder, with_room
+from tokenmill.kernels.tally import tally, tally_rows
+
+PARTITIONS = 16
+
+
+def count_words(batches: Iterable[ChunkBatch]) -> Iterator[WordCounts]:
+    """The words of a shard: one table for each time that its dictionaries filled."""
+    counter = _Counter()
+    for batch in batches:
+        if batch.is_fresh and counter.chunks.rows:
+            yield counter.word_counts()
+            counter = _Counter()
+        counter.add(batch)
+    yield counter.word_counts()
+
+
+class _Counter:
+    def __init__(self) -> None:
+        self.chunks, self._words = RaggedBuilder(np.uint32), RaggedBuilder(np.uint8)
+        self._chunk_counts = np.zeros(0, np.int64)
+
+    def add(self, batch: ChunkBatch) -> None:
+        self._words.append(batch.new_words)
+        self.chunks.append(batch.new_chunks)
+        self._chunk_counts = with_room(self._chunk_counts, self.chunks.rows)
+        tally(self._chunk_counts, batch.documents.flat)
+
+    def word_counts(self) -> WordCounts:
+        counts = np.zeros(self._words.rows, np.int64)
+        tally_rows(counts, self.chunks.filled, self._chunk_counts)
+        return WordCounts(self._words.filled, counts)
+
+
+def spill(tables: Iterable[WordCounts], path: Path) -> None:
+    with whole_file(path) as partial, pa.ipc.new_file(str(partial), SCHEMA) as writer:
+        for table in tables:
+            order, offsets = partition(table.words, PARTITIONS)
+            rows = table.to_arrow()
+            for part in range(PARTITIONS):
+                writer.write(rows.take(numbers_to_arrow(order[offsets[part] : offsets[part + 1]])))
+
+
+def read_spill(path: Path, part: int) -> Iterator[WordCounts]:
+    with pa.OSFile(str(path)) as file:
+        reader = pa.ipc.open_file(file)
+        for index in range(part, reader.num_record_batches, PARTITIONS):
+            yield WordCounts.from_arrow(reader.get_batch(index))
+
+
+def sum_counts(tables: Iterable[WordCounts]) -> WordCounts:
+    """Add up the counts of equal words. Words keep the order in which they first appear."""
+    words, totals = Dictionary(), np.zeros(0, np.int64)
+    for table in tables:
+        ids = Ragged(words.add(table.words), np.arange(table.words.rows + 1))
+        totals = with_room(totals, len(words))
+        tally_rows(totals, ids, table.counts)
+    return WordCounts(words.strings, totals[: len(words)])

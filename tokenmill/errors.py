@@ -1,0 +1,24 @@
+"""The errors that a user can act on. Each message names the file, the cause and the way out."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class TokenmillError(Exception):
+    """A job cannot go on."""
+
+
+class UsageError(TokenmillError, ValueError):
+    """An option is unknown, missing or has a wrong value."""
+
+
+def describe(error: OSError) -> str:
+    """One line for what the system refused."""
+    cause = error.strerror or str(error)
+    return f"{error.filename}: {cause}" if error.filename else cause
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The end of a sentence about an unknown name: the nearest known one, if any is near."""
+    nearest = difflib.get_close_matches(name, list(known), n=1)
+    return f"; did you mean {nearest[0]}?" if nearest else "."

@@ -1,0 +1,215 @@
+"""The merge loop of BPE training: find the commonest pair, and merge it wherever it stands.
+
+Each pair that is common enough to matter has a count, a list of its places in the lattice, and an
+entry in a heap. A merge visits only its own places. It makes a token that stood nowhere before, so
+every pair is born in a single merge and its count can only fall from then on. Hence a list never
+grows, a stale place or heap entry can be dropped when it is met, and a pair that is born below the
+floor can be forgotten.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tokenmill.kernels.jit import inline, kernel
+from tokenmill.kernels.lattice import BOUNDARY, Lattice, pair_at
+from tokenmill.kernels.machine import prefetch, signed, unsigned
+from tokenmill.kernels.pair_heap import heap_of, push, replace_top
+from tokenmill.kernels.pair_table import (
+    FREE,
+    first_slot,
+    pair_key,
+    pair_of,
+    pair_table,
+    slot_of,
+    with_pair_room,
+)
+from tokenmill.kernels.ragged import Array, padded, with_room
+
+_SIZES = np.dtype([(name, np.int64) for name in ("pairs", "heap", "places", "floor")])
+_NEIGHBOUR = np.dtype([("count", np.int64), ("places", np.int64), ("cursor", np.int64)])
+_SITE = np.dtype([("before", np.int32), ("after", np.int32)])
+_NOWHERE = 0
+"""The first of the places takes the writes for pairs that have no list."""
+_GROUP = 128
+_AHEAD = 48
+
+
+class _Index(NamedTuple):
+    pairs: Array
+    heap: Array
+    places: Array
+    """Every pair's list of places, each in rising order."""
+    sizes: Array
+
+
+class _Side(NamedTuple):
+    """What one merge finds on one side of its pair."""
+
+    neighbours: Array
+    """By token."""
+    met: Array
+    """The tokens that were met."""
+
+
+class Merger:
+    """Merges the pairs of a lattice, given their counts, for as long as one reaches `floor`."""
+
+    def __init__(self, lattice: Lattice, pairs: Array, floor: int) -> None:
+        pairs = pairs[pairs["count"] >= floor]
+        ends = np.cumsum(pairs["places"]) + 1
+        pairs["start"] = ends - pairs["places"]
+        listed = int(pairs["places"].sum())
+        self._sites = np.empty(pairs["places"].max(initial=0), _SITE)
+        pairs["places"] = 0
+
+        # Each merge at a place removes a token from the lattice and lists two places at most.
+        places = padded(1 + listed + 2 * len(lattice.cells), np.uint32)
+        sizes = np.array([(len(pairs), len(pairs), 1 + listed, floor)], _SIZES)
+        self._index = _Index(pair_table(pairs, 2 * len(pairs)), heap_of(pairs), places, sizes)
+        self._lattice = lattice
+        tokens = len(lattice.lengths)
+        self._before, self._after = (
+            _Side(np.zeros(tokens, _NEIGHBOUR), np.empty(tokens + 1, np.int32)) for _ in range(2)
+        )
+        _list_places(lattice, self._index.pairs, places)
+
+    def pop(self) -> tuple[int, int] | None:
+        """Take the commonest pair, which the caller must then merge."""
+        key, room = _pop(self._index, len(self._lattice.lengths))
+        pairs, heap, places, sizes = self._index
+        self._index = _Index(with_pair_room(pairs, room), with_room(heap, room), places, sizes)
+        return None if key == FREE else pair_of(key)
+
+    def merge(self, left: int, right: int, token: int) -> None:
+        """Replace the pair with a token that is not yet in the lattice."""
+        _merge(
+            self._lattice, self._index, self._sites, self._before, self._after, left, right, token
+        )
+
+
+@kernel
+def _list_places(lattice: Lattice, pairs: Array, places: Array) -> None:
+    place = 0
+    while place < len(lattice.cells) - 1:
+        key, following = pair_at(lattice, place)
+        pair = pairs[slot_of(pairs, key)]
+        places[unsigned(pair.start + pair.places)] = place  # A free slot leads `_NOWHERE`.
+        pair.places += pair.key != FREE
+        place = following
+
+
+@kernel
+def _pop(index: _Index, tokens: int) -> tuple[int, int]:
+    """The commonest pair's key, or `FREE`, and how many pairs there may be after its merge."""
+    heap, sizes = index.heap, index.sizes[0]
+    while sizes.heap:
+        key = heap[0].key
+        pair = index.pairs[slot_of(index.pairs, key)]
+        is_current = pair.count == heap[0].count
+        if is_current or pair.count < sizes.floor:
+            sizes.heap -= 1
+            replace_top(heap, sizes.heap, heap[sizes.heap].count, heap[sizes.heap].key)
+        else:
+            replace_top(heap, sizes.heap, pair.count, key)
+        if is_current:
+            return key, sizes.pairs + 2 * min(pair.places, tokens)
+    return FREE, 0
+
+
+@inline
+def _meet(side: _Side, met: int, token: int, count: int) -> int:
+    neighbour = side.neighbours[token]
+    side.met[unsigned(met)] = token
+    met += neighbour.places == 0
+    neighbour.count += count
+    neighbour.places += 1
+    return met
+
+
+@inline
+def _key_beside(neighbour: int, token: int, is_before: bool) -> int:
+    return signed(pair_key(neighbour, token) if is_before else pair_key(token, neighbour))
+
+
+@inline
+def _move_counts(index: _Index, side: _Side, met: int, old: int, new: int, is_before: bool) -> None:
+    """Each neighbour now stands beside `new` rather than `old`. Index the pairs that this makes."""
+    pairs, sizes = index.pairs, index.sizes[0]
+    for n in range(met):
+        coming = side.met[min(n + 8, met - 1)]
+        prefetch(pairs, first_slot(pairs, _key_beside(coming, old, is_before)))
+        token = side.met[n]
+        neighbour = side.neighbours[token]
+        count, places = neighbour.count, neighbour.places
+        neighbour.count, neighbour.places, neighbour.cursor = 0, 0, _NOWHERE
+        if token == BOUNDARY:
+            continue
+
+        former = pairs[slot_of(pairs, _key_beside(token, old, is_before))]
+        former.count -= count * (former.key != FREE)
+        if count >= sizes.floor:
+            key = _key_beside(token, new, is_before)
+            pair = pairs[slot_of(pairs, key)]
+            pair.key, pair.count, pair.places, pair.start = key, count, places, sizes.places
+            neighbour.cursor = sizes.places
+            push(index.heap, sizes.heap, count, key)
+            sizes.pairs += 1
+            sizes.heap += 1
+            sizes.places += places
+
+
+@inline
+def _list_place(places: Array, side: _Side, token: int, place: int) -> None:
+    neighbour = side.neighbours[token]
+    places[unsigned(neighbour.cursor)] = place
+    neighbour.cursor += neighbour.cursor != _NOWHERE
+
+
+@kernel
+def _merge(
+    lattice: Lattice,
+    index: _Index,
+    sites: Array,
+    before: _Side,
+    after: _Side,
+    left: int,
+    right: int,
+    token: int,
+) -> None:
+    cells, weights, lengths = lattice
+    pair = index.pairs[slot_of(index.pairs, pair_key(left, right))]
+    places = index.places[pair.start : pair.start + pair.places]
+    left_length, length = lengths[left], lengths[left] + lengths[right]
+    lengths[token] = length
+
+    # The list is used up here, so the places that are merged collect at its front.
+    merged = met_before = met_after = 0
+    for first in range(0, len(places), _GROUP):
+        intact = merged
+        for n in range(first, min(first + _GROUP, len(places))):
+            coming = index.places[unsigned(pair.start + n + _AHEAD)]
+            prefetch(cells, coming - 1)
+            prefetch(cells, coming + length)
+            place = places[unsigned(intact)] = places[unsigned(n)]
+            intact += (cells[place].token == left) & (cells[place + left_length].token == right)
+
+        for place in places[merged:intact]:
+            if cells[place].token != left:  # In `aaa`, the first merge has taken the second's half.
+                continue
+            site = sites[unsigned(merged)]
+            site.before, site.after = cells[place - 1].token, cells[place + length].token
+            cells[place].token = cells[place + left_length].token = token
+            cells[place + length - 1].token = token
+            count = weights[cells[place].weight]
+            met_before = _meet(before, met_before, site.before, count)
+            met_after = _meet(after, met_after, site.after, count)
+            places[unsigned(merged)] = place
+            merged += 1
+
+    # In `abab`, the first merge makes the pair (ab, a) that the second unmakes: so, in this order.
+    _move_counts(index, after, met_after, right, token, False)
+    _move_counts(index, before, met_before, left, token, True)
+    for n in range(merged):
+        _list_place(index.places, before, sites[n].before, places[n] - lengths[sites[n].before])
+        _list_place(index.places, after, sites[n].after, places[n])

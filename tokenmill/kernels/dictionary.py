@@ -1,0 +1,205 @@
+"""Numbering distinct strings in the order in which they first appear.
+
+    slots     hash -> entry      4 bytes each; entry 0 is "none", and entry n + 1 is id n
+    keys      entry -> key       16 bytes each, so the common strings share few cache lines
+    strings   id -> bytes
+
+The key of a short string is the string, and that of a long one only narrows the search:
+
+    short   | bytes 0-7           | bytes 8-14, zero-filled | length |
+    long    | a hash of the bytes | zero                    | 0xFF   |
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tokenmill.kernels.jit import inline, kernel
+from tokenmill.kernels.machine import load_eight, mix, prefetch, unsigned
+from tokenmill.kernels.ragged import Array, Ragged, RaggedBuilder, copy_span, padded, with_room
+
+_KEY = np.dtype([("low", np.uint64), ("high", np.uint64)])
+_SHORT_BYTES = 15
+_LENGTH_SHIFT = unsigned(56)
+_LONG = unsigned(0xFF) << _LENGTH_SHIFT
+_NO_STRING = unsigned(0xFE) << _LENGTH_SHIFT
+_LOW_MASKS = np.array([(1 << 8 * min(n, 8)) - 1 for n in range(_SHORT_BYTES + 1)], np.uint64)
+_HIGH_MASKS = np.array([(1 << 8 * max(n - 8, 0)) - 1 for n in range(_SHORT_BYTES + 1)], np.uint64)
+
+_SLOTS_PER_STRING = 2
+_STRINGS_PER_CALL = 1 << 16
+_GROUP = 256
+_LOOKUP = np.dtype([("low", np.uint64), ("high", np.uint64), ("slot", np.uint64)])
+
+
+class _Table(NamedTuple):
+    slots: Array
+    keys: Array
+    strings: Ragged
+
+
+class Dictionary:
+    """Gives each distinct string the next free id."""
+
+    def __init__(self) -> None:
+        self._strings = RaggedBuilder(np.uint8)
+        self._slots = np.zeros(1, np.uint32)
+        self._keys = np.array([(0, _NO_STRING)], _KEY)
+        self._lookups = np.empty(_GROUP, _LOOKUP)
+        self._unsure = np.empty(_GROUP, np.uint32)
+
+    def __len__(self) -> int:
+        return self._strings.rows
+
+    @property
+    def strings(self) -> Ragged:
+        """The distinct strings, by id."""
+        return self._strings.filled
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory is in use."""
+        per_string = _KEY.itemsize + 8 + 4 * _SLOTS_PER_STRING
+        return len(self.strings.flat) + len(self) * per_string
+
+    def add(self, strings: Ragged) -> Array:
+        """The id of each string, in a padded array."""
+        ids = padded(strings.rows, np.uint32)
+        for start in range(0, strings.rows, _STRINGS_PER_CALL):
+            some = strings.slice(start, start + _STRINGS_PER_CALL)
+            self._reserve(some)
+            table = _Table(self._slots, self._keys, self._strings.room)
+            self._strings.rows = _add(
+                table, len(self), some, ids[start:], self._lookups, self._unsure
+            )
+        return ids
+
+    def _reserve(self, more: Ragged) -> None:
+        most = len(self) + more.rows
+        self._strings.reserve(more)
+        self._keys = with_room(self._keys, most + 1)
+        if most * _SLOTS_PER_STRING > len(self._slots):
+            self._slots = np.zeros(1 << (most * _SLOTS_PER_STRING).bit_length(), np.uint32)
+            _fill_slots(self._slots, self._keys[: len(self) + 1])
+
+
+@inline
+def _key(data: Array, start: int, stop: int) -> tuple[int, int]:
+    length = unsigned(stop - start)
+    if length <= _SHORT_BYTES:
+        high = load_eight(data, start + 8) & _HIGH_MASKS[length] | length << _LENGTH_SHIFT
+        return load_eight(data, start) & _LOW_MASKS[length], high
+    digest = length
+    for at in range(start, stop - 16, 16):
+        digest = mix(digest ^ load_eight(data, at), load_eight(data, at + 8))
+    return mix(digest ^ load_eight(data, stop - 16), load_eight(data, stop - 8)), _LONG
+
+
+@inline
+def _slot(slots: Array, number: int) -> int:
+    return unsigned(number) & unsigned(len(slots) - 1)
+
+
+@inline
+def _is_long_string(strings: Ragged, row: int, data: Array, start: int, stop: int) -> bool:
+    """Whether a row of `strings` equals `data[start:stop]`, which has eight bytes or more."""
+    shift = strings.offsets[row] - start
+    if strings.offsets[row + 1] != stop + shift:
+        return False
+    difference = load_eight(data, stop - 8) ^ load_eight(strings.values, stop - 8 + shift)
+    for at in range(start, stop - 8, 8):
+        difference |= load_eight(data, at) ^ load_eight(strings.values, at + shift)
+    return not difference
+
+
+@inline
+def _probe(table: _Table, lookup: Any, data: Array, start: int, stop: int) -> int:
+    """The slot that has `data[start:stop]`, or else the free one where it belongs."""
+    slot: int = lookup.slot
+    while table.slots[slot]:
+        entry = table.slots[slot]
+        key = table.keys[entry]
+        if (key.low == lookup.low and key.high == lookup.high) and (
+            key.high != _LONG or _is_long_string(table.strings, entry - 1, data, start, stop)
+        ):
+            break
+        slot = _slot(table.slots, slot + unsigned(1))
+    return slot
+
+
+@kernel
+def _add(
+    table: _Table, size: int, strings: Ragged, ids: Array, lookups: Array, unsure: Array
+) -> int:
+    """Fill `ids`, and return the dictionary's new size.
+
+    A group of strings takes each step together, so that their cache misses overlap.
+    """
+    slots, keys, known = table
+    data = strings.values
+    for first in range(0, len(strings.offsets) - 1, _GROUP):
+        offsets = strings.offsets[first : first + _GROUP + 1]
+        found = ids[first : first + len(offsets) - 1]
+
+        for n in range(len(found)):
+            low, high = _key(data, offsets[n], offsets[n + 1])
+            slot = _slot(slots, mix(low, high))
+            lookups[n].low, lookups[n].high, lookups[n].slot = low, high, slot
+            prefetch(slots, slot)
+
+        for n in range(len(found)):
+            found[n] = slots[lookups[n].slot]
+            prefetch(keys, found[n])
+
+        # Nearly every string is short and sits in its first slot. List the rest without a branch.
+        doubts = unsigned(0)
+        for n in range(len(found)):
+            key, lookup = keys[found[n]], lookups[n]
+            found[n] -= 1
+            unsure[doubts] = n
+            doubts += unsigned(
+                (key.low != lookup.low) | (key.high != lookup.high) | (key.high == _LONG)
+            )
+
+        for doubt in range(doubts):
+            row = unsure[doubt]
+            start, stop = offsets[row], offsets[row + 1]
+            slot = _probe(table, lookups[row], data, start, stop)
+            if not slots[slot]:
+                copy_span(known.values, known.offsets[size], data, start, stop)
+                known.offsets[size + 1] = known.offsets[size] + stop - start
+                size += 1
+                slots[slot] = size
+                keys[size].low, keys[size].high = lookups[row].low, lookups[row].high
+            found[row] = slots[slot] - 1
+    return size
+
+
+@kernel
+def _fill_slots(slots: Array, keys: Array) -> None:
+    for entry in range(1, len(keys)):
+        coming = keys[min(entry + 16, len(keys) - 1)]
+        prefetch(slots, _slot(slots, mix(coming.low, coming.high)))
+        slot = _slot(slots, mix(keys[entry].low, keys[entry].high))
+        while slots[slot]:
+            slot = _slot(slots, slot + unsigned(1))
+        slots[slot] = entry
+
+
+def partition(strings: Ragged, parts: int) -> tuple[Array, Array]:
+    """Deal strings into parts by their content, alike on every machine.
+
+    Returns the rows in order of part, and the offsets of the parts in that order.
+    """
+    part_of = np.empty(strings.rows, np.uint8)
+    _choose_parts(strings, parts, part_of)
+    order = np.argsort(part_of, kind="stable")
+    return order, np.searchsorted(part_of[order], np.arange(parts + 1, dtype=np.uint8))
+
+
+@kernel
+def _choose_parts(strings: Ragged, parts: int, part_of: Array) -> None:
+    for row in range(len(part_of)):
+        low, high = _key(strings.values, strings.offsets[row], strings.offsets[row + 1])
+        # The low half of the hash picks a slot, so a part must not depend on it.
+        part_of[row] = (mix(low, high) >> unsigned(32)) * unsigned(parts) >> unsigned(32)

@@ -1,0 +1,62 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without Numba's runtime (`_nrt`) a kernel cannot allocate, and so never counts references.
+# Its arrays come from NumPy, which asks the system for huge pages.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_config: Any = numba.config
+
+
+def _cache_folder() -> str:
+    """A folder named for all the kernels' sources: Numba misses edits to a callee's file."""
+    digest = hashlib.sha256(f"bounds checked: {_config.BOUNDSCHECK}".encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    root = _config.CACHE_DIR or platformdirs.user_cache_dir("tokenmill")
+    return os.path.join(root, f"kernels-{digest.hexdigest()[:16]}")
+
+
+_CACHE_FOLDER = _cache_folder()
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
+    compiled: Any = numba.njit(function, nogil=True, **_OPTIONS)
+    users_folder, _config.CACHE_DIR = _config.CACHE_DIR, _CACHE_FOLDER
+    with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
+        compiled.enable_caching()
+    _config.CACHE_DIR = users_folder
+    return cast(Function, compiled)
+
+
+def inline(function: Function) -> Function:
+    """Compile a function into the kernels that call it."""
+    compiled = numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return cast(Function, compiled)
+
+
+@contextmanager
+def on_compile(callback: Callable[[], None]) -> Iterator[None]:
+    """Call back whenever a kernel is compiled rather than loaded from the cache."""
+
+    class Listener(event.Listener):
+        def on_start(self, _: event.Event) -> None:
+            callback()
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

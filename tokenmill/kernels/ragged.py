@@ -1,0 +1,155 @@
+"""Rows of different lengths in one array: how kernels hold strings and lists of ids."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from tokenmill.kernels.jit import inline, kernel
+from tokenmill.kernels.machine import COPY_ITEMS, copy_items, prefetch, unsigned
+
+Array = NDArray[Any]
+
+PADDING = 128
+"""Spare elements after the last row, so that kernels can read and write in whole vectors."""
+_AHEAD = 16
+
+
+class Ragged(NamedTuple):
+    """Row n is `values[offsets[n] : offsets[n + 1]]`.
+
+    Values are uint8 for strings and uint32 for ids, and are padded. Offsets are int64.
+    """
+
+    values: Array
+    offsets: Array
+
+    @property
+    def rows(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def flat(self) -> Array:
+        """All the rows' values, without the padding."""
+        return self.values[self.offsets[0] : self.offsets[-1]]
+
+    def slice(self, start: int, stop: int) -> "Ragged":
+        return Ragged(self.values, self.offsets[start : stop + 1])
+
+
+def padded(size: int, dtype: DTypeLike) -> Array:
+    """Room for `size` values. The system backs only the part that is written to."""
+    return np.empty(size + PADDING, dtype)
+
+
+def ragged(values: Array, offsets: Array) -> Ragged:
+    """A copy of rows from elsewhere, padded and with offsets from zero."""
+    first, last = int(offsets[0]), int(offsets[-1])
+    copy = padded(last - first, values.dtype)
+    copy[: last - first] = values[first:last]
+    return Ragged(copy, np.subtract(offsets, first, dtype=np.int64))
+
+
+def with_room(array: Array, size: int) -> Array:
+    """The array if it has `size` elements, or else a copy that has, extended with zeros."""
+    if size <= len(array):
+        return array
+    larger = np.zeros(max(size, 2 * len(array)), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+class RaggedBuilder:
+    """A `Ragged` that grows at its end."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self.room = Ragged(padded(0, dtype), np.zeros(1, np.int64))
+        self.rows = 0
+
+    @property
+    def filled(self) -> Ragged:
+        return self.room.slice(0, self.rows)
+
+    def reserve(self, more: Ragged) -> None:
+        """Make room for all of these rows."""
+        values, offsets = self.room
+        self.room = Ragged(
+            with_room(values, offsets[self.rows] + len(more.flat) + PADDING),
+            with_room(offsets, self.rows + more.rows + 1),
+        )
+
+    def append(self, more: Ragged) -> None:
+        self.reserve(more)
+        values, offsets = self.room
+        end = offsets[self.rows]
+        values[end : end + len(more.flat)] = more.flat
+        offsets[self.rows : self.rows + more.rows + 1] = more.offsets + (end - more.offsets[0])
+        self.rows += more.rows
+
+
+def gather(
+    table: Ragged, ids: Ragged, before: Sequence[int] = (), after: Sequence[int] = ()
+) -> Ragged:
+    """For each row of ids, join the rows of `table` that they name, between two fixed lists.
+
+    With the table `[[7], [8, 9]]`, the ids `[[1, 0], []]` give `[[8, 9, 7], []]`.
+    """
+    edges = np.array(before, np.uint32), np.array(after, np.uint32)
+    offsets = np.zeros(ids.rows + 1, np.int64)
+    room = 3 * len(ids.flat) + ids.rows * (len(before) + len(after))
+    while True:
+        joined = Ragged(padded(room, np.uint32), offsets)
+        needed = _gather(table, ids, *edges, joined)
+        if needed <= room:
+            return joined
+        room = needed
+
+
+@inline
+def copy_span(target: Array, at: int, source: Array, start: int, stop: int) -> None:
+    """Copy `source[start:stop]` to `target[at:]`, and a few elements more."""
+    copy_items(target, at, source, start)
+    for done in range(COPY_ITEMS, stop - start, COPY_ITEMS):
+        copy_items(target, at + done, source, start + done)
+
+
+@inline
+def _put(target: Array, at: int, room: int, source: Array) -> int:
+    for index in range(min(len(source), room - at)):
+        target[at + index] = source[index]
+    return at + len(source)
+
+
+@kernel
+def _gather(table: Ragged, ids: Ragged, before: Array, after: Array, joined: Ragged) -> int:
+    """Fill `joined` as far as it has room, and return the room that all of it takes."""
+    room = len(joined.values) - PADDING
+    last = ids.offsets[-1] - 1
+    size = 0
+    for row in range(len(ids.offsets) - 1):
+        size = _put(joined.values, size, room, before)
+        for index in range(ids.offsets[row], ids.offsets[row + 1]):
+            prefetch(table.offsets, ids.values[unsigned(index + 2 * _AHEAD)])
+            prefetch(table.values, table.offsets[ids.values[unsigned(min(index + _AHEAD, last))]])
+            entry = ids.values[unsigned(index)]
+            start, stop = table.offsets[entry], table.offsets[entry + 1]
+            if size + stop - start <= room:
+                copy_span(joined.values, size, table.values, start, stop)
+            size += stop - start
+        size = _put(joined.values, size, room, after)
+        joined.offsets[row + 1] = size
+    return size
+
+
+def translate(rows: Ragged, table: Array) -> Ragged:
+    """The rows with `table[value]` for each value."""
+    translated = padded(len(rows.flat), table.dtype)
+    _translate(rows.flat, table, translated)
+    return Ragged(translated, rows.offsets - rows.offsets[0])
+
+
+@kernel
+def _translate(values: Array, table: Array, translated: Array) -> None:
+    for index in range(len(values)):
+        translated[index] = table[values[index]]

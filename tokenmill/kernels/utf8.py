@@ -1,0 +1,54 @@
+"""Reading characters from UTF-8 that is known to be valid."""
+
+import numpy as np
+
+from tokenmill.kernels.jit import inline, kernel
+from tokenmill.kernels.machine import signed, unsigned
+from tokenmill.kernels.ragged import Array, Ragged
+
+CODE_POINTS = 0x110000
+
+
+@inline
+def character_at(data: Array, at: int) -> tuple[int, int]:
+    """The code point that starts at a byte, and where the next one starts."""
+    lead = signed(data[unsigned(at)])
+    if lead < 0x80:
+        return lead, at + 1
+    length = 2 + (lead >= 0xE0) + (lead >= 0xF0)
+    code_point = lead & (0x7F >> length)
+    for index in range(at + 1, at + length):
+        code_point = code_point << 6 | data[unsigned(index)] & 0x3F
+    return code_point, at + length
+
+
+class SeenCharacters:
+    """Finds the characters that a table has yet to learn, of the million that there are."""
+
+    def __init__(self) -> None:
+        self._seen = np.zeros(CODE_POINTS, np.bool_)
+        self._new = np.empty(CODE_POINTS, np.uint32)
+
+    def add(self, strings: Ragged) -> str:
+        """Each character of the strings that has not been seen before, once."""
+        return spell(self._new[: _list_unseen(strings.flat, self._seen, self._new)])
+
+
+def spell(points: Array) -> str:
+    return points.astype("<u4").tobytes().decode("utf-32-le")
+
+
+def code_points(text: str) -> Array:
+    return np.frombuffer(text.encode("utf-32-le"), "<u4")
+
+
+@kernel
+def _list_unseen(data: Array, seen: Array, new: Array) -> int:
+    at = found = 0
+    while at < len(data):
+        code_point, at = character_at(data, at)
+        if not seen[unsigned(code_point)]:
+            seen[code_point] = True
+            new[found] = code_point
+            found += 1
+    return found

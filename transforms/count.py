@@ -1,0 +1,149 @@
+"""Counting words and pairs. Words travel as partitions: (number, `WordCounts`)."""
+
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import apache_beam as beam
+
+from tokenmill import counting, counts
+from tokenmill.board import Board
+from tokenmill.chunk_cache import ChunkCache
+from tokenmill.corpus.shards import Shard
+from tokenmill.counts import WordCounts
+from tokenmill.kernels.lattice import sum_pairs
+from tokenmill.kernels.ragged import Array
+from tokenmill.models import Model
+from tokenmill.tasks import count_shard
+from tokenmill.transforms.base import PCollection, Transform, reporter
+from tokenmill.transforms.read import as_shards
+
+Partition = tuple[int, WordCounts]
+
+
+class _SumSpills(Transform):
+    """Paths of spill files in, partitions out."""
+
+    def expand(self, spills: PCollection) -> PCollection:
+        def address(path: str) -> Iterator[tuple[int, str]]:
+            return ((part, path) for part in range(counting.PARTITIONS))
+
+        def sum_partition(group: tuple[int, Iterable[str]]) -> Iterator[Partition]:
+            part, paths = group
+            tables = (
+                each for path in sorted(paths) for each in counting.read_spill(Path(path), part)
+            )
+            yield part, counting.sum_counts(tables)
+
+        return spills | beam.FlatMap(address) | beam.GroupByKey() | self._each(sum_partition)
+
+
+def _scratch_folder(work: str | os.PathLike[str]) -> Path:
+    return Path(work).absolute() / f"words-{uuid.uuid4().hex}"
+
+
+class CountWords(Transform):
+    """Documents in, partitions of the distinct words and their counts out.
+
+    Tasks exchange counts through `work`, a folder that all the workers share. It can be deleted
+    once the pipeline has run.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        work: str | os.PathLike[str],
+        cache: ChunkCache | None = None,
+        board: Board | None = None,
+    ) -> None:
+        super().__init__(board)
+        self._split, self._work, self._cache = model.split, work, cache
+
+    def expand(self, documents: PCollection) -> PCollection:
+        split, cache, board = self._split, self._cache, self._board
+        folder = _scratch_folder(self._work)
+
+        def count(shard: Shard) -> Iterator[str]:
+            path = folder / shard.name
+            totals = count_shard(shard, split, path, cache, reporter(board, shard.name))
+            if board:
+                board.post(shard.name, asdict(totals))
+            yield str(path)
+
+        return as_shards(documents) | self._each(count) | "Sum" >> _SumSpills(board)
+
+
+class ReadCounts(Transform):
+    """Gives the partitions of the sum of some stored counts. `work` is as for `CountWords`."""
+
+    def __init__(
+        self,
+        model: Model,
+        folders: Iterable[str | os.PathLike[str]],
+        *,
+        work: str | os.PathLike[str],
+        board: Board | None = None,
+    ) -> None:
+        super().__init__(board)
+        self._work = work
+        self.files = [
+            path.absolute()
+            for folder in folders
+            for path in counts.find_counts(Path(folder), model.split.name)
+        ]
+
+    def expand(self, pipeline: PCollection) -> PCollection:
+        folder, board = _scratch_folder(self._work), self._board
+
+        def respill(file: tuple[int, str]) -> Iterator[str]:
+            source, path = Path(file[1]), folder / f"{file[0]:09}"
+            counting.spill(counts.read_counts(source), path)
+            reporter(board, path.name)(source.stat().st_size)
+            yield str(path)
+
+        files = pipeline | beam.Create(list(enumerate(map(str, self.files))))
+        return files | self._each(respill) | "Sum" >> _SumSpills(board)
+
+
+class WriteCounts(Transform):
+    """Partitions in, the paths of their Parquet files out. `train --counts` reads the folder."""
+
+    def __init__(
+        self, model: Model, folder: str | os.PathLike[str], *, board: Board | None = None
+    ) -> None:
+        super().__init__(board)
+        self._split, self._folder = model.split.name, Path(folder).absolute()
+
+    def expand(self, partitions: PCollection) -> PCollection:
+        split, folder, board = self._split, self._folder, self._board
+
+        def write(partition: Partition) -> Iterator[str]:
+            part, table = partition
+            path = folder / counts.file_name(part)
+            counts.write_counts(table, path, split)
+            if board:
+                board.post(path.name, [int(table.counts.sum()), len(table.counts)])
+            yield str(path)
+
+        return partitions | self._each(write)
+
+
+class CountPairs(Transform):
+    """Partitions in, one array out: the counts of all pairs of neighbouring symbols."""
+
+    def __init__(self, model: Model, *, board: Board | None = None) -> None:
+        super().__init__(board)
+        self._model = model
+
+    def expand(self, partitions: PCollection) -> PCollection:
+        model = self._model
+
+        def count_pairs(partition: Partition) -> Iterator[Array]:
+            yield model.count_pairs(partition[1])
+
+        combine = beam.CombineGlobally(lambda parts: sum_pairs(parts)).without_defaults()
+        return partitions | self._each(count_pairs) | "Sum" >> combine.with_output_types(Any)
