@@ -1,7 +1,7 @@
 """Keeping a shard's dictionary-encoded batches on disk, so that `run` reads the corpus only once.
 
-The file lives for one run. Each batch in it is a header of int64s, then the values and the offsets
-of its three `Ragged`s.
+The file lives for one run. Each batch in it is a header of int64s, the bytes of its new words, and
+then, packed: its chunk ids, its word ids, and the row lengths of its three `Ragged`s.
 """
 
 import shutil
@@ -11,14 +11,15 @@ from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tokenmill.chunking import ChunkBatch, TextTotals
 from tokenmill.errors import TokenmillError
 from tokenmill.files import whole_file
-from tokenmill.kernels.ragged import Array, Ragged, padded
+from tokenmill.kernels.packing import pack, unpack
+from tokenmill.kernels.ragged import PADDING, Array, Ragged, padded
 
-_DTYPES = (np.uint32, np.uint32, np.uint8)
-_HEADER_FIELDS = 11
+_HEADER_FIELDS = 16
 
 
 class _ShortOfRoomError(Exception):
@@ -56,28 +57,38 @@ class ChunkCache:
 
 def _write(file: BufferedIOBase, batch: ChunkBatch) -> None:
     parts = batch.documents, batch.new_chunks, batch.new_words
-    sizes = [size for part in parts for size in (len(part.flat), part.rows)]
-    header = [batch.is_fresh, batch.stored_bytes, *astuple(batch.totals), *sizes]
-    file.write(np.array(header, np.int64).data)
-    for part in parts:
-        file.write(part.flat.data)
-        file.write((part.offsets - part.offsets[0]).data)
+    lengths = (np.diff(part.offsets).astype(np.uint32) for part in parts)
+    numbers = batch.documents.flat, batch.new_chunks.flat, *lengths
+    arrays = [batch.new_words.flat, *(half for each in numbers for half in pack(each))]
+    header = [batch.is_fresh, batch.stored_bytes, *astuple(batch.totals), *map(len, arrays)]
+    for array in (np.array(header, np.int64), *arrays):
+        file.write(array.data)
 
 
 def _read(file: BufferedIOBase) -> Iterator[ChunkBatch]:
-    def fill(array: Array, size: int) -> Array:
+    def read(size: int, dtype: DTypeLike) -> Array:
+        array = padded(size, dtype)
         if file.readinto(array[:size].data) != size * array.itemsize:
             raise TokenmillError("The work folder was changed while in use; run the job again.")
         return array
 
+    def read_packed(small: int, large: int) -> Array:
+        return unpack(read(small, np.uint16)[:small], read(large, np.uint32))
+
+    def offsets(lengths: Array) -> Array:
+        return np.cumulative_sum(lengths[:-PADDING], dtype=np.int64, include_initial=True)
+
     with file:
-        while header := file.read(_HEADER_FIELDS * 8):
-            is_fresh, stored_bytes, *numbers = np.frombuffer(header, np.int64).tolist()
-            totals, sizes = TextTotals(*numbers[:3]), numbers[3:]
-            documents, chunks, words = (
-                Ragged(
-                    fill(padded(size, dtype), size), fill(np.empty(rows + 1, np.int64), rows + 1)
-                )
-                for dtype, size, rows in zip(_DTYPES, sizes[::2], sizes[1::2], strict=True)
+        while data := file.read(_HEADER_FIELDS * 8):
+            header = np.frombuffer(data, np.int64).tolist()
+            is_fresh, stored_bytes, documents, empty, text_bytes, word_bytes, *sizes = header
+            words = read(word_bytes, np.uint8)
+            chunk_ids, word_ids, *lengths = map(read_packed, sizes[::2], sizes[1::2])
+            yield ChunkBatch(
+                Ragged(chunk_ids, offsets(lengths[0])),
+                Ragged(word_ids, offsets(lengths[1])),
+                Ragged(words, offsets(lengths[2])),
+                bool(is_fresh),
+                TextTotals(documents, empty, text_bytes),
+                stored_bytes,
             )
-            yield ChunkBatch(documents, chunks, words, bool(is_fresh), totals, stored_bytes)

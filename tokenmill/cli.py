@@ -81,6 +81,7 @@ def _load_pipelines() -> None:
     import_module("tokenmill.pipelines")
     del sys.modules["pandas"]
     gc.freeze()
+    gc.set_threshold(100_000)
     gc.enable()
 
 

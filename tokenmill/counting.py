@@ -5,17 +5,17 @@ belong to the partitions in turn. Only the files' names need a shuffle.
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from tokenmill.arrow import numbers_to_arrow
 from tokenmill.chunking import ChunkBatch
 from tokenmill.counts import SCHEMA, WordCounts
 from tokenmill.files import whole_file
 from tokenmill.kernels.dictionary import Dictionary, partition
-from tokenmill.kernels.ragged import Ragged, RaggedBuilder, with_room
+from tokenmill.kernels.ragged import Ragged, RaggedBuilder, zero_extended
 from tokenmill.kernels.tally import tally, tally_rows
 
 PARTITIONS = 16
@@ -38,9 +38,10 @@ class _Counter:
         self._chunk_counts = np.zeros(0, np.int64)
 
     def add(self, batch: ChunkBatch) -> None:
+        known = self.chunks.rows
         self._words.append(batch.new_words)
         self.chunks.append(batch.new_chunks)
-        self._chunk_counts = with_room(self._chunk_counts, self.chunks.rows)
+        self._chunk_counts = zero_extended(self._chunk_counts, known, self.chunks.rows)
         tally(self._chunk_counts, batch.documents.flat)
 
     def word_counts(self) -> WordCounts:
@@ -52,10 +53,10 @@ class _Counter:
 def spill(tables: Iterable[WordCounts], path: Path) -> None:
     with whole_file(path) as partial, pa.ipc.new_file(str(partial), SCHEMA) as writer:
         for table in tables:
-            order, offsets = partition(table.words, PARTITIONS)
-            rows = table.to_arrow()
-            for part in range(PARTITIONS):
-                writer.write(rows.take(numbers_to_arrow(order[offsets[part] : offsets[part + 1]])))
+            words, counts, starts = partition(*table, PARTITIONS)
+            rows = WordCounts(words, counts).to_arrow()
+            for start, stop in pairwise(starts):
+                writer.write(rows[start:stop])
 
 
 def read_spill(path: Path, part: int) -> Iterator[WordCounts]:
@@ -69,7 +70,8 @@ def sum_counts(tables: Iterable[WordCounts]) -> WordCounts:
     """Add up the counts of equal words. Words keep the order in which they first appear."""
     words, totals = Dictionary(), np.zeros(0, np.int64)
     for table in tables:
+        known = len(words)
         ids = Ragged(words.add(table.words), np.arange(table.words.rows + 1))
-        totals = with_room(totals, len(words))
+        totals = zero_extended(totals, known, len(words))
         tally_rows(totals, ids, table.counts)
     return WordCounts(words.strings, totals[: len(words)])

@@ -14,7 +14,12 @@ _ROW_GROUP_TOKENS = 4 << 20
 def write_rows(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> int:
     """Write a shard, and return how many tokens it has."""
     # BYTE_STREAM_SPLIT would be faster than the dictionary encoding, but Spark 3.5 can't read it.
-    options = {"compression": "zstd", "compression_level": 1, "write_statistics": False}
+    options = {
+        "compression": "zstd",
+        "compression_level": 1,
+        "write_statistics": False,
+        "data_page_size": 1 << 17,
+    }
     group: list[pa.RecordBatch] = []
     tokens = written = 0
     with whole_file(path) as partial, pq.ParquetWriter(partial, schema, **options) as writer:

@@ -9,6 +9,7 @@ from isal import isal_zlib
 
 from tokenmill.corpus.formats import decompressor
 from tokenmill.errors import TokenmillError
+from tokenmill.kernels.tally import count_byte
 
 MAX_LINE_BYTES = 512 << 20
 BLOCK_BYTES = 1 << 20
@@ -72,7 +73,7 @@ def _read_blocks(piece: Piece) -> Iterator[Block]:
             end = buffer.rfind(b"\n", 0, filled) + 1 if read else filled
             if end:
                 data = memoryview(buffer)[:end]
-                newlines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+                newlines = count_byte(np.frombuffer(data, np.uint8), ord("\n"))
                 lines = newlines + (data[-1] != ord("\n"))
                 yield Block(data, lines_before, lines, file.tell() - position)
                 position, lines_before = file.tell(), lines_before + lines

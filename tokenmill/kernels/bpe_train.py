@@ -7,6 +7,7 @@ grows, a stale place or heap entry can be dropped when it is met, and a pair tha
 floor can be forgotten.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,13 +23,14 @@ from tokenmill.kernels.pair_table import (
     pair_of,
     pair_table,
     slot_of,
+    split_key,
     with_pair_room,
 )
 from tokenmill.kernels.ragged import Array, padded, with_room
 
 _SIZES = np.dtype([(name, np.int64) for name in ("pairs", "heap", "places", "floor")])
 _NEIGHBOUR = np.dtype([("count", np.int64), ("places", np.int64), ("cursor", np.int64)])
-_SITE = np.dtype([("before", np.int32), ("after", np.int32)])
+_SITE = np.dtype([("before", np.uint32), ("after", np.uint32)])
 _NOWHERE = 0
 """The first of the places takes the writes for pairs that have no list."""
 _GROUP = 128
@@ -52,6 +54,13 @@ class _Side(NamedTuple):
     """The tokens that were met."""
 
 
+class _Scratch(NamedTuple):
+    sites: Array
+    """The tokens on either side of each place that is merged."""
+    before: _Side
+    after: _Side
+
+
 class Merger:
     """Merges the pairs of a lattice, given their counts, for as long as one reaches `floor`."""
 
@@ -60,7 +69,7 @@ class Merger:
         ends = np.cumsum(pairs["places"]) + 1
         pairs["start"] = ends - pairs["places"]
         listed = int(pairs["places"].sum())
-        self._sites = np.empty(pairs["places"].max(initial=0), _SITE)
+        sites = np.empty(pairs["places"].max(initial=0), _SITE)
         pairs["places"] = 0
 
         # Each merge at a place removes a token from the lattice and lists two places at most.
@@ -69,23 +78,39 @@ class Merger:
         self._index = _Index(pair_table(pairs, 2 * len(pairs)), heap_of(pairs), places, sizes)
         self._lattice = lattice
         tokens = len(lattice.lengths)
-        self._before, self._after = (
-            _Side(np.zeros(tokens, _NEIGHBOUR), np.empty(tokens + 1, np.int32)) for _ in range(2)
+        before, after = (
+            _Side(np.zeros(tokens, _NEIGHBOUR), np.empty(tokens + 1, np.uint32)) for _ in range(2)
         )
+        self._scratch = _Scratch(sites, before, after)
         _list_places(lattice, self._index.pairs, places)
+        self._key, self._needed = _pop(self._index, tokens)
 
-    def pop(self) -> tuple[int, int] | None:
-        """Take the commonest pair, which the caller must then merge."""
-        key, room = _pop(self._index, len(self._lattice.lengths))
+    @property
+    def best(self) -> tuple[int, int] | None:
+        """The ids of the commonest pair."""
+        return None if self._key == FREE else _ids(self._key)
+
+    def merge(self, ids: Sequence[int], watched: Array) -> list[tuple[int, int]]:
+        """Merge the commonest pair into each of these tokens in turn, and return the pairs.
+
+        None of the tokens may be in the lattice yet. After the first merge it may stop early, and
+        it does so before any pair whose left id is `watched`.
+        """
         pairs, heap, places, sizes = self._index
-        self._index = _Index(with_pair_room(pairs, room), with_room(heap, room), places, sizes)
-        return None if key == FREE else pair_of(key)
+        pairs = with_pair_room(pairs, self._needed)
+        heap = with_room(heap, sizes["heap"][0], len(pairs) // 2)
+        self._index = _Index(pairs, heap, places, sizes)
 
-    def merge(self, left: int, right: int, token: int) -> None:
-        """Replace the pair with a token that is not yet in the lattice."""
-        _merge(
-            self._lattice, self._index, self._sites, self._before, self._after, left, right, token
-        )
+        keys = np.full(len(ids) + 1, self._key)
+        state = self._lattice, self._index, self._scratch
+        merged, self._needed = _merge_many(*state, np.array(ids) + 1, watched, keys)
+        self._key = int(keys[merged])
+        return [_ids(key) for key in keys[:merged].tolist()]
+
+
+def _ids(key: int) -> tuple[int, int]:
+    left, right = pair_of(key)
+    return left - 1, right - 1
 
 
 @kernel
@@ -166,18 +191,12 @@ def _list_place(places: Array, side: _Side, token: int, place: int) -> None:
     neighbour.cursor += neighbour.cursor != _NOWHERE
 
 
-@kernel
+@inline
 def _merge(
-    lattice: Lattice,
-    index: _Index,
-    sites: Array,
-    before: _Side,
-    after: _Side,
-    left: int,
-    right: int,
-    token: int,
+    lattice: Lattice, index: _Index, scratch: _Scratch, left: int, right: int, token: int
 ) -> None:
     cells, weights, lengths = lattice
+    sites, before, after = scratch
     pair = index.pairs[slot_of(index.pairs, pair_key(left, right))]
     places = index.places[pair.start : pair.start + pair.places]
     left_length, length = lengths[left], lengths[left] + lengths[right]
@@ -213,3 +232,19 @@ def _merge(
     for n in range(merged):
         _list_place(index.places, before, sites[n].before, places[n] - lengths[sites[n].before])
         _list_place(index.places, after, sites[n].after, places[n])
+
+
+@kernel
+def _merge_many(
+    lattice: Lattice, index: _Index, scratch: _Scratch, tokens: Array, watched: Array, keys: Array
+) -> tuple[int, int]:
+    """Merge `keys[0]` and go on, noting each next key. Returns how many, and the room needed."""
+    merged = needed = 0
+    while merged < len(tokens) and keys[merged] != FREE and 2 * needed < len(index.pairs):
+        left, right = split_key(keys[merged])
+        if merged and watched[left - 1]:
+            break
+        _merge(lattice, index, scratch, left, right, tokens[merged])
+        merged += 1
+        keys[merged], needed = _pop(index, len(lattice.lengths))
+    return merged, needed

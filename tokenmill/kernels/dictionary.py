@@ -77,7 +77,7 @@ class Dictionary:
     def _reserve(self, more: Ragged) -> None:
         most = len(self) + more.rows
         self._strings.reserve(more)
-        self._keys = with_room(self._keys, most + 1)
+        self._keys = with_room(self._keys, len(self) + 1, most + 1)
         if most * _SLOTS_PER_STRING > len(self._slots):
             self._slots = np.zeros(1 << (most * _SLOTS_PER_STRING).bit_length(), np.uint32)
             _fill_slots(self._slots, self._keys[: len(self) + 1])
@@ -186,20 +186,47 @@ def _fill_slots(slots: Array, keys: Array) -> None:
         slots[slot] = entry
 
 
-def partition(strings: Ragged, parts: int) -> tuple[Array, Array]:
-    """Deal strings into parts by their content, alike on every machine.
+def partition(strings: Ragged, numbers: Array, parts: int) -> tuple[Ragged, Array, Array]:
+    """Deal strings, with a number each, into parts by their content, alike on every machine.
 
-    Returns the rows in order of part, and the offsets of the parts in that order.
+    Returns the strings and the numbers in order of part, and the row at which each part starts.
     """
     part_of = np.empty(strings.rows, np.uint8)
-    _choose_parts(strings, parts, part_of)
-    order = np.argsort(part_of, kind="stable")
-    return order, np.searchsorted(part_of[order], np.arange(parts + 1, dtype=np.uint8))
+    rows, sizes = np.zeros(parts + 1, np.int64), np.zeros(parts + 1, np.int64)
+    _choose_parts(strings, part_of, rows[1:], sizes[1:])
+    starts = np.cumsum(rows)
+    dealt = Ragged(padded(len(strings.flat), np.uint8), np.zeros_like(strings.offsets))
+    dealt_numbers = np.empty_like(numbers)
+    _deal(strings, numbers, part_of, starts.copy(), np.cumsum(sizes), dealt, dealt_numbers)
+    return dealt, dealt_numbers, starts
 
 
 @kernel
-def _choose_parts(strings: Ragged, parts: int, part_of: Array) -> None:
+def _choose_parts(strings: Ragged, part_of: Array, rows: Array, sizes: Array) -> None:
     for row in range(len(part_of)):
-        low, high = _key(strings.values, strings.offsets[row], strings.offsets[row + 1])
+        start, stop = strings.offsets[row], strings.offsets[row + 1]
+        low, high = _key(strings.values, start, stop)
         # The low half of the hash picks a slot, so a part must not depend on it.
-        part_of[row] = (mix(low, high) >> unsigned(32)) * unsigned(parts) >> unsigned(32)
+        part = part_of[row] = (mix(low, high) >> 32) * unsigned(len(rows)) >> 32
+        rows[part] += 1
+        sizes[part] += stop - start
+
+
+@kernel
+def _deal(
+    strings: Ragged,
+    numbers: Array,
+    part_of: Array,
+    next_row: Array,
+    next_byte: Array,
+    dealt: Ragged,
+    dealt_numbers: Array,
+) -> None:
+    for row in range(len(part_of)):
+        part, start = part_of[row], strings.offsets[row]
+        length, target = strings.offsets[row + 1] - start, next_byte[part]
+        for index in range(length):
+            dealt.values[unsigned(target + index)] = strings.values[unsigned(start + index)]
+        next_byte[part] = dealt.offsets[next_row[part] + 1] = target + length
+        dealt_numbers[next_row[part]] = numbers[row]
+        next_row[part] += 1

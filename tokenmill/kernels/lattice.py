@@ -7,7 +7,8 @@ in the first and the last cell that it covers, so both of its neighbours are one
     cells     #  cia  -  cia  o   #   a   #      after the merges (c, i) and (ci, a)
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,8 @@ from tokenmill.kernels.machine import unsigned
 from tokenmill.kernels.pair_table import FREE, pair_key, slot_of, with_pair_room
 from tokenmill.kernels.ragged import Array, Ragged
 
-BOUNDARY = -1
-"""The token between words. As an index, it is the spare last entry of an array by token."""
+BOUNDARY = 0
+"""The token between words. To make room for it, the lattice calls the token with id n `n + 1`."""
 MAX_CELLS = 2**32 - 1
 
 PAIR = np.dtype(
@@ -29,40 +30,59 @@ PAIR = np.dtype(
         ("start", np.int64),  # of the list of those places, once there is one
     ]
 )
-_CELL = np.dtype([("token", np.int32), ("weight", np.uint32)])
 _CELLS_PER_CALL = 1 << 14
+_SMALL_COUNTS = 1024
+"""Counts below this are their own index in the weights."""
+_THREADS = 4
 
 
 class Lattice(NamedTuple):
     cells: Array
     weights: Array
-    """Word counts. A cell holds an index into these, which is half as wide and mostly cached."""
+    """Word counts. A cell holds an index into these, which is narrower and mostly cached."""
     lengths: Array
     """How many cells each token covers."""
 
 
-def lay_out(parts: Iterable[tuple[Ragged, Array]], cells: int, tokens: int) -> Lattice:
-    """Put words, as symbol ids with their counts, into at most so many cells."""
-    room = np.empty(cells, _CELL)
-    room[0] = BOUNDARY, 0
-    used, weights = 1, np.empty(0, np.int64)
-    for words, counts in parts:
-        distinct = np.unique(counts)
-        indices = np.searchsorted(distinct, counts) + len(weights)
-        used = _lay_out(words, indices, room, used)
-        weights = np.concatenate([weights, distinct])
-    return Lattice(room[:used], weights, np.ones(tokens + 1, np.uint32))
+def lay_out(
+    parts: Sequence[tuple[Ragged, Array]], spell: Callable[[Ragged], Ragged], tokens: int
+) -> Lattice:
+    """Lay out words with their counts, a part to a thread. `spell` gives their symbols' ids."""
+    starts = np.cumsum([1, *(cells_for(words) for words, _ in parts)])
+    large = [counts[counts >= _SMALL_COUNTS] for _, counts in parts]
+    weights = np.unique(np.concatenate([np.arange(_SMALL_COUNTS), *large]))
+    field = np.uint16 if max(tokens, len(weights)) < 1 << 16 else np.uint32
+    cells = np.empty(starts[-1], [("token", field), ("weight", field)])
+    cells[0] = BOUNDARY, 0
+
+    def fill(part: int) -> None:
+        words, counts = parts[part]
+        indices, is_large = counts.copy(), counts >= _SMALL_COUNTS
+        indices[is_large] = np.searchsorted(weights, counts[is_large])
+        _lay_out(spell(words), indices, cells[starts[part] : starts[part + 1]])
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        list(pool.map(fill, range(len(parts))))
+    return Lattice(cells, weights, np.ones(tokens + 1, np.uint32))
+
+
+def cells_for(words: Ragged) -> int:
+    """A word has no more symbols than bytes."""
+    return len(words.flat) + words.rows
 
 
 @kernel
-def _lay_out(words: Ragged, weights: Array, cells: Array, used: int) -> int:
+def _lay_out(words: Ragged, weights: Array, cells: Array) -> None:
+    used = 0
     for word in range(len(weights)):
         for symbol in words.values[words.offsets[word] : words.offsets[word + 1]]:
-            cells[unsigned(used)].token, cells[unsigned(used)].weight = symbol, weights[word]
+            cell = cells[unsigned(used)]
+            cell.token, cell.weight = symbol + 1, weights[word]
             used += 1
         cells[used].token = BOUNDARY
         used += 1
-    return used
+    for spare in range(used, len(cells)):
+        cells[spare].token = BOUNDARY
 
 
 @inline

@@ -15,6 +15,8 @@ BLOCK_BYTES = 64
 """How many bytes `bytes_between` compares at once."""
 COPY_ITEMS = 8
 """How many elements `copy_items` moves at once."""
+LANES = 16
+"""How many numbers `highest` compares at once."""
 
 signed: Callable[[Any], int] = np.int64
 unsigned: Callable[[Any], int] = np.uint64
@@ -79,6 +81,20 @@ def copy_items(_: Any, target: Any, target_index: Any, source: Any, source_index
         builder.store(items, builder.bitcast(to, vector.as_pointer()), align=1)
 
     return types.void(target, types.int64, source, types.int64), generate
+
+
+@intrinsic
+def highest(_: Any, numbers: Any, index: Any) -> Any:
+    """The highest of `LANES` int64s, from `numbers[index]` on."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        vector = ir.VectorType(_I64, LANES)
+        name, signature = f"llvm.vector.reduce.smax.v{LANES}i64", ir.FunctionType(_I64, [vector])
+        address = _address(context, builder, numbers, values[0], values[1], LANES)
+        function = cgutils.get_or_insert_function(builder.module, signature, name)
+        return builder.call(function, [_load(builder, address, vector)])
+
+    return types.int64(numbers, types.int64), generate
 
 
 @intrinsic

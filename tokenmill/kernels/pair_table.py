@@ -28,8 +28,11 @@ pair_key = inline(_pair_key)
 
 
 def pair_of(key: int) -> tuple[int, int]:
-    left, right = divmod(key, 1 << _ID_BITS)
-    return left - 1, right
+    """The left and the right id of a key."""
+    return (key >> _ID_BITS) - 1, key & (1 << _ID_BITS) - 1
+
+
+split_key = inline(pair_of)
 
 
 @inline

@@ -13,7 +13,9 @@ Array = NDArray[Any]
 
 PADDING = 128
 """Spare elements after the last row, so that kernels can read and write in whole vectors."""
-_AHEAD = 16
+_AHEAD = 48
+_GROWTH = 4
+"""Generous, since room costs nothing until it is written to, and copying does."""
 
 
 class Ragged(NamedTuple):
@@ -51,13 +53,20 @@ def ragged(values: Array, offsets: Array) -> Ragged:
     return Ragged(copy, np.subtract(offsets, first, dtype=np.int64))
 
 
-def with_room(array: Array, size: int) -> Array:
-    """The array if it has `size` elements, or else a copy that has, extended with zeros."""
+def with_room(array: Array, used: int, size: int) -> Array:
+    """The array if it has `size` elements, or else a larger one with its first `used`."""
     if size <= len(array):
         return array
-    larger = np.zeros(max(size, 2 * len(array)), array.dtype)
-    larger[: len(array)] = array
+    larger = np.empty(_GROWTH * size, array.dtype)
+    larger[:used] = array[:used]
     return larger
+
+
+def zero_extended(array: Array, used: int, size: int) -> Array:
+    """As `with_room`, with zeros from `used` up to `size`."""
+    array = with_room(array, used, size)
+    array[used:size] = 0
+    return array
 
 
 class RaggedBuilder:
@@ -74,9 +83,10 @@ class RaggedBuilder:
     def reserve(self, more: Ragged) -> None:
         """Make room for all of these rows."""
         values, offsets = self.room
+        end = offsets[self.rows]
         self.room = Ragged(
-            with_room(values, offsets[self.rows] + len(more.flat) + PADDING),
-            with_room(offsets, self.rows + more.rows + 1),
+            with_room(values, end, end + len(more.flat) + PADDING),
+            with_room(offsets, self.rows + 1, self.rows + 1 + more.rows),
         )
 
     def append(self, more: Ragged) -> None:
@@ -110,8 +120,9 @@ def gather(
 def copy_span(target: Array, at: int, source: Array, start: int, stop: int) -> None:
     """Copy `source[start:stop]` to `target[at:]`, and a few elements more."""
     copy_items(target, at, source, start)
-    for done in range(COPY_ITEMS, stop - start, COPY_ITEMS):
-        copy_items(target, at + done, source, start + done)
+    while stop - start > COPY_ITEMS:
+        at, start = at + COPY_ITEMS, start + COPY_ITEMS
+        copy_items(target, at, source, start)
 
 
 @inline

@@ -5,8 +5,10 @@ The first merge makes `lo`, which leaves (lo, w): 5 and (lo, t): 2. The second m
 Of equally common pairs, the one with the smallest (left id, right id) goes first.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from typing import Protocol
+
+import numpy as np
 
 from tokenmill.counts import WordCounts
 from tokenmill.errors import TokenmillError
@@ -51,30 +53,43 @@ def learn_merges(
     vocab = {token: number for number, token in enumerate(tokens)}
     merges: list[tuple[str, str]] = []
     cells = _lay_out(words, alphabet, vocab_size)
+
+    # A merge that spells a token of the alphabet, a special one, takes that token's id. The kernel
+    # knows no spellings, so it leaves to us each pair whose left token is the start of one.
+    starts = {token[:length] for token in tokens for length in range(1, len(token))}
+    watched = np.zeros(vocab_size, np.bool_)
+    watched[: len(tokens)] = [token in starts for token in tokens]
+
     for merger in _mergers(cells, pairs, vocab_size, max(min_frequency, 1)):
-        while len(vocab) < vocab_size and (pair := merger.pop()):
-            left, right = tokens[pair[0]], tokens[pair[1]]
-            merges.append((left, right))
-            # A merge that spells a special token takes that token's id.
-            number = vocab.setdefault(left + right, len(tokens))
-            if number == len(tokens):
-                tokens.append(left + right)
-            merger.merge(*pair, number)
+        while len(vocab) < vocab_size and (best := merger.best):
+            token = tokens[best[0]] + tokens[best[1]]
+            fresh = range(len(vocab), min(len(vocab) + _merges_per_step(merges), vocab_size))
+            ids = [vocab[token]] if token in vocab else fresh
+            watched[ids[0]] = token in starts
+            for left, right in merger.merge(ids, watched):
+                merges.append((tokens[left], tokens[right]))
+                if (token := tokens[left] + tokens[right]) not in vocab:
+                    vocab[token] = len(tokens)
+                    tokens.append(token)
             advance(len(vocab))
         if len(vocab) >= vocab_size:
             break
     return vocab, merges
 
 
+def _merges_per_step(merges: Sized) -> int:
+    """Few at first, when each is slow, so that progress shows and Ctrl-C is heard."""
+    return 1 + len(merges) // 16
+
+
 def _lay_out(words: Sequence[WordCounts], alphabet: Alphabet, tokens: int) -> lattice.Lattice:
-    cells = 1 + sum(len(part.words.flat) + part.words.rows for part in words)
+    cells = 1 + sum(lattice.cells_for(part.words) for part in words)
     if cells > lattice.MAX_CELLS:
         raise TokenmillError(
             f"The distinct words take {cells:,} bytes, and BPE training's limit is "
             f"{lattice.MAX_CELLS:,}; train on a part of the corpus."
         )
-    spelled = ((alphabet.spell(part.words), part.counts) for part in words)
-    return lattice.lay_out(spelled, cells, tokens)
+    return lattice.lay_out(words, alphabet.spell, tokens)
 
 
 def _mergers(
