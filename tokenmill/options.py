@@ -28,7 +28,7 @@ _KIND_NAMES = {int: "a whole number", str: "text", Path: "a path", bool: "true o
 class Option:
     """What an option takes, and where it applies."""
 
-    kind: type
+    kind: Any
     metavar: str | None
     help: str
     commands: Iterable[str] = tuple(COMMANDS)
@@ -53,7 +53,7 @@ class Option:
             return Path(os.path.expanduser(value))
         if self.kind is int and hasattr(value, "__index__") and not isinstance(value, bool):
             value = int(value)
-        if type(value) is not self.kind:
+        if not isinstance(value, self.kind) or isinstance(value, bool) != (self.kind is bool):
             raise UsageError(f"{flag(name)} takes {_KIND_NAMES[self.kind]}, not {value!r}.")
         if self.bounds and not self.bounds[0] <= value <= self.bounds[1]:
             low, high = self.bounds

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
+from typing import TypeAlias
 
 import apache_beam as beam
 import pyarrow as pa
@@ -18,7 +19,7 @@ from tokenmill.tasks import WrittenShard, encode_shard
 from tokenmill.transforms.base import PCollection, Transform, reporter
 from tokenmill.transforms.read import as_shards
 
-TokenizerSource = str | os.PathLike[str] | beam.PCollection
+TokenizerSource: TypeAlias = str | os.PathLike[str] | beam.PCollection
 """A saved tokenizer's path, or the output of `TrainTokenizer`."""
 
 

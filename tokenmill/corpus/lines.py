@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from isal import isal_zlib
+from isal import igzip_lib
 
 from tokenmill.corpus.formats import decompressor
 from tokenmill.errors import TokenmillError
@@ -54,7 +54,7 @@ def read_blocks(piece: Piece) -> Iterator[Block]:
         yield from _read_blocks(piece)
     except EOFError:
         raise TokenmillError(f"{piece.path}: the file is truncated; fetch it again.") from None
-    except (OSError, isal_zlib.error) as error:
+    except (OSError, igzip_lib.IsalError) as error:
         cause = getattr(error, "strerror", None) or f"corrupt, or not what its name says: {error}"
         raise TokenmillError(f"{piece.path}: {cause}.") from None
 
@@ -63,6 +63,8 @@ def _read_blocks(piece: Piece) -> Iterator[Block]:
     with open(piece.path, "rb") as file:
         file.seek(position := piece.start)
         decompress = decompressor(piece.path)
+        if decompress and not piece.stop:
+            raise EOFError  # A download that never began, which gzip would take for no text.
         stream = decompress(file) if decompress else file
         buffer = bytearray(BLOCK_BYTES)
         filled = lines_before = 0

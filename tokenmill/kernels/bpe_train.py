@@ -146,7 +146,7 @@ def _pop(index: _Index, tokens: int) -> tuple[int, int]:
 def _meet(side: _Side, met: int, token: int, count: int) -> int:
     neighbour = side.neighbours[token]
     side.met[unsigned(met)] = token
-    met += neighbour.places == 0
+    met += signed(neighbour.places == 0)
     neighbour.count += count
     neighbour.places += 1
     return met

@@ -51,7 +51,7 @@ def inline(function: Function) -> Function:
 def on_compile(callback: Callable[[], None]) -> Iterator[None]:
     """Call back whenever a kernel is compiled rather than loaded from the cache."""
 
-    class Listener(event.Listener):
+    class Listener(event.Listener):  # type: ignore[misc]
         def on_start(self, _: event.Event) -> None:
             callback()
 

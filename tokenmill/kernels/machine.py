@@ -4,7 +4,7 @@ Loads and stores are unaligned and little-endian. `NUMBA_BOUNDSCHECK=1` checks t
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -18,8 +18,8 @@ COPY_ITEMS = 8
 LANES = 16
 """How many numbers `highest` compares at once."""
 
-signed: Callable[[Any], int] = np.int64
-unsigned: Callable[[Any], int] = np.uint64
+signed = cast(Callable[[Any], int], np.int64)
+unsigned = cast(Callable[[Any], int], np.uint64)
 """As an index, an unsigned number spares Numba's test for a negative one."""
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
@@ -105,7 +105,9 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         pointer = _I8.as_pointer()
         signature = ir.FunctionType(ir.VoidType(), [pointer, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        address = builder.bitcast(_address(context, builder, array, *values, span=0), pointer)
+        address = builder.bitcast(
+            _address(context, builder, array, values[0], values[1], 0), pointer
+        )
         for_reading, keep_near, is_data = _I32(0), _I32(3), _I32(1)
         builder.call(function, [address, for_reading, keep_near, is_data])
 

@@ -1,0 +1,43 @@
+import pytest
+from helpers import prose, write_corpus
+from hypothesis import HealthCheck, settings
+
+import tokenmill
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def texts():
+    return prose(documents=600, seed=0)
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory, texts):
+    folder = tmp_path_factory.mktemp("corpus")
+    for number, name in enumerate(["a.jsonl", "b.json.gz", "c.ndjson"]):
+        write_corpus(folder / name, texts[number * 200 : (number + 1) * 200])
+    return folder
+
+
+@pytest.fixture(scope="session")
+def output(tmp_path_factory, corpus):
+    """The main job's output. Tests only read it."""
+    folder = tmp_path_factory.mktemp("output")
+    tokenmill.run(corpus, folder, vocab_size=1500, quiet=True)
+    return folder
+
+
+@pytest.fixture
+def small_shards(monkeypatch):
+    """Makes a small corpus span many shards, blocks and dictionaries."""
+    monkeypatch.setattr("tokenmill.corpus.shards._SMALLEST_BYTES", 1000)
+    monkeypatch.setattr("tokenmill.corpus.lines.BLOCK_BYTES", 2048)
+    monkeypatch.setattr("tokenmill.chunking.DICTIONARY_BYTES", 40_000)

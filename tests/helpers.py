@@ -1,0 +1,154 @@
+"""Texts, corpora and the reference library's results, for the tests to share."""
+
+import gzip
+import json
+import random
+import subprocess
+import sys
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import tokenizers
+from hypothesis import strategies as st
+
+from tokenmill.kernels.ragged import ragged
+
+ROOT = Path(__file__).parent.parent
+SAMPLE = ROOT / "examples" / "sample.jsonl"
+SPECIAL_TOKENS = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+WHITESPACE = " \t\n\v\f\r\x85\xa0\u1680\u2000\u2003\u200a\u2028\u2029\u202f\u205f\u3000"
+NEARLY_WHITESPACE = "\x00\x1c\x1f\xad\u180e\u200b\u2060\ufeff\ufffd"
+
+HARD_TEXTS = [
+    "",
+    " ",
+    "  two  spaces  ",
+    "\n\nlines\r\n\r\n and\ttabs\t\n",
+    "a\xa0 b\u2003 c\u3000 d\x85 e \xa0f\u2028g\u2029h\x00i",
+    "a \u200b b\xad c\ufeff d \x1c e\x00 \ufffd f",
+    "I'll say it's the dog's; we've, I'M, they'd, l'ora, ''s",
+    "<s> spelled </s> in <mask> a <unk> text <|endoftext|> [CLS] [UNK] <0x41> <pad>",
+    "PERCHÉ perche\u0301 E\u0300 \u0301lone İstanbul ΟΔΟΣ ǅ ﬁne ① ½ ´ x¨ y",
+    "3.14159 1,000,000 2027-01-02 ٣٤٥ x²",
+    "日本語のテキスト、漢字。 中文没有空格 ภาษาไทยไม่มีช่องว่าง 한국어 हिन्दी",
+    "👩‍👩‍👧 🇮🇹 \U000e0041 \U0010ffff ▁marker▁ ##prefix Ġ",
+    "def f(x):\n    if x:\n        return {'a': [1, 2]}  # note\n\n\n",
+    "a" * 1000 + " " * 300 + "ab" * 200,
+]
+
+odd_text = st.lists(
+    st.one_of(
+        st.sampled_from(WHITESPACE + NEARLY_WHITESPACE),
+        st.sampled_from(
+            [" ", " ", "\n", "a", "b", "ab", "A", "1", "12", ".", "é", "e\u0301", "語"]
+        ),
+        st.sampled_from(["'", "'s", "'re", "'ll", "'LL", "'v", "<s>", "</s>", "▁", "\u0301", "´"]),
+        st.characters(exclude_categories=["Cs"]),
+    ),
+    max_size=40,
+).map("".join)
+
+
+def prose(documents, seed):
+    """Documents of common and rare words, made from the sample's, and the hard texts."""
+    rng = random.Random(seed)
+    words = [word for text in read_texts(SAMPLE) for word in text.split(" ")]
+
+    def word():
+        return (
+            rng.choice(words) if rng.random() < 0.9 else rng.choice(words)[:4] + rng.choice(words)
+        )
+
+    made = [
+        " ".join(word() for _ in range(rng.randrange(120)))
+        for _ in range(documents - len(HARD_TEXTS))
+    ]
+    return made[:50] + HARD_TEXTS + made[50:]
+
+
+def read_texts(path):
+    return [json.loads(line)["text"] for line in path.read_bytes().splitlines()]
+
+
+def json_lines(texts):
+    return "".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts).encode()
+
+
+def write_corpus(path, texts):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    data = json_lines(texts)
+    path.write_bytes(gzip.compress(data) if path.suffix == ".gz" else data)
+    return path
+
+
+def rows_of(output):
+    paths = sorted((output / "data").rglob("*.parquet"))
+    return [row for path in paths for row in pq.read_table(path)["input_ids"].to_pylist()]
+
+
+def files_of(folder):
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def model_in(folder):
+    """A saved tokenizer's vocabulary and merges."""
+    model = json.loads((folder / "tokenizer.json").read_bytes())["model"]
+    return model["vocab"], model["merges"]
+
+
+def reference_model(texts, vocab_size, min_frequency=2):
+    """The vocabulary and merges that `tokenizers` learns."""
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE())
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    trainer = tokenizers.trainers.BpeTrainer(
+        vocab_size=vocab_size,
+        min_frequency=min_frequency,
+        special_tokens=SPECIAL_TOKENS,
+        initial_alphabet=tokenizers.pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator(texts, trainer)
+    model = json.loads(tokenizer.to_str())["model"]
+    return model["vocab"], model["merges"]
+
+
+def reference_rows(folder, texts):
+    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.encode_special_tokens = True
+    return [
+        encoding.ids
+        for at in range(0, len(texts), 1000)
+        for encoding in tokenizer.encode_batch_fast(texts[at : at + 1000])
+    ]
+
+
+def as_ragged(rows, dtype=np.uint32):
+    values = np.array([value for row in rows for value in row], dtype)
+    return ragged(values, np.array([0, *accumulate(map(len, rows))]))
+
+
+def as_strings(texts):
+    return as_ragged([text.encode() for text in texts], np.uint8)
+
+
+def to_lists(rows):
+    return [rows.values[start:stop].tolist() for start, stop in pairwise(rows.offsets)]
+
+
+def to_texts(strings):
+    return [bytes(row).decode() for row in to_lists(strings)]
+
+
+def grouped(items, firsts):
+    return [items[start:stop] for start, stop in pairwise(firsts)]
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "tokenmill", *map(str, arguments)]
+
+
+def cli(*arguments, **options):
+    return subprocess.run(command(*arguments), capture_output=True, text=True, **options)

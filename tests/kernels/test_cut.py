@@ -1,0 +1,45 @@
+import re
+
+import numpy as np
+from helpers import WHITESPACE, as_strings, grouped, odd_text, to_texts
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tokenmill import reference
+from tokenmill.kernels.cut import cut
+from tokenmill.kernels.utf8 import spell
+
+EVERY_CHARACTER = spell(np.r_[0:0xD800, 0xE000:0x110000])
+ALL_WHITESPACE = reference.matching(r"\s", EVERY_CHARACTER)
+
+
+def slow_cut(text):
+    return re.split(f"(?<=[^{ALL_WHITESPACE}])(?=[ \n])", text) if text else []
+
+
+def fast_cut(texts):
+    chunks, firsts = cut(as_strings(texts))
+    return grouped(to_texts(chunks), firsts)
+
+
+@given(st.lists(odd_text, max_size=12))
+def test_cuts_as_the_reference_does(texts):
+    assert fast_cut(texts) == [slow_cut(text) for text in texts]
+
+
+def test_knows_every_whitespace_character():
+    text = " ".join(EVERY_CHARACTER)
+    chunks, _ = cut(as_strings([text]))
+    assert np.diff(chunks.offsets).tolist() == [len(each.encode()) for each in slow_cut(text)]
+
+
+def test_sees_whitespace_across_a_block_boundary():
+    for lead in range(58, 66):
+        for space in WHITESPACE:
+            text = "x" * lead + space + " y"
+            assert fast_cut([text]) == [slow_cut(text)]
+
+
+def test_has_room_for_the_most_chunks_there_can_be():
+    texts = ["a", "a b\n", "", *["a a a a "] * 100, *"abcdefgh" * 50]
+    assert fast_cut(texts) == [slow_cut(text) for text in texts]

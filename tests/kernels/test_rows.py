@@ -1,0 +1,63 @@
+import numpy as np
+from helpers import as_ragged, as_strings, odd_text, to_lists
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tokenmill.kernels.packing import pack, unpack
+from tokenmill.kernels.ragged import PADDING, RaggedBuilder, gather, translate
+from tokenmill.kernels.tally import count_byte, tally, tally_rows
+from tokenmill.kernels.utf8 import SeenCharacters
+
+numbers = st.integers(0, 2**32 - 1) | st.sampled_from([0, 65534, 65535, 65536])
+small_rows = st.lists(st.lists(st.integers(0, 4), max_size=70), max_size=6)
+edge = st.lists(numbers, max_size=2)
+
+
+@given(st.lists(st.lists(numbers, max_size=20), min_size=5, max_size=5), small_rows, edge, edge)
+def test_gather(table, rows, before, after):
+    joined = gather(as_ragged(table), as_ragged(rows), before, after)
+    assert to_lists(joined) == [before + [n for i in row for n in table[i]] + after for row in rows]
+
+
+@given(st.lists(small_rows, max_size=5))
+def test_builder(batches):
+    builder = RaggedBuilder(np.uint32)
+    for rows in batches:
+        builder.append(as_ragged([[9], *rows]).slice(1, len(rows) + 1))
+    assert to_lists(builder.filled) == [row for rows in batches for row in rows]
+
+
+@given(small_rows)
+def test_translate(rows):
+    squares = translate(as_ragged(rows, np.uint8), np.arange(5, dtype=np.uint32) ** 2)
+    assert to_lists(squares) == [[n * n for n in row] for row in rows]
+
+
+@given(small_rows)
+def test_tallies(rows):
+    ids, plain, weighted = as_ragged(rows), np.zeros(5, np.int64), np.zeros(5, np.int64)
+    tally(plain, ids.flat)
+    tally_rows(weighted, ids, np.arange(len(rows)) << 40)
+    assert plain.tolist() == [sum(row.count(n) for row in rows) for n in range(5)]
+    assert weighted.tolist() == [
+        sum(row.count(n) * index << 40 for index, row in enumerate(rows)) for n in range(5)
+    ]
+
+
+@given(st.lists(st.sampled_from([0, 10, 255]), max_size=200))
+def test_count_byte(data):
+    assert count_byte(np.array(data, np.uint8), 10) == data.count(10)
+
+
+@given(st.lists(numbers))
+def test_packing_round_trips(values):
+    small, large = pack(np.array(values, np.uint32))
+    assert large.tolist() == [value for value in values if value >= 65535]
+    assert unpack(small, np.pad(large, (0, PADDING)))[: len(values)].tolist() == values
+
+
+@given(odd_text, odd_text)
+def test_each_character_is_new_once(first, second):
+    seen = SeenCharacters()
+    found = seen.add(as_strings([first])) + seen.add(as_strings([second]))
+    assert found == "".join(dict.fromkeys(first + second))

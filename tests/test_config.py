@@ -1,0 +1,68 @@
+from pathlib import Path
+
+import pytest
+from helpers import ROOT
+
+from tokenmill import UsageError
+from tokenmill.config import make_settings
+from tokenmill.models import model_of
+from tokenmill.options import OPTIONS, flag
+
+NEEDED = {"inputs": "a.jsonl", "output": "out"}
+
+
+def test_given_options_win_over_the_file(tmp_path):
+    config = tmp_path / "job.toml"
+    config.write_bytes(
+        b'\xef\xbb\xbfinputs = "a"\r\noutput = "b"\r\nvocab_size = 500\r\nquiet = true'
+    )
+    settings = make_settings("run", {"config": config, "output": "c", "quiet": False})
+    assert (settings.inputs, settings.output) == ((Path("a"),), Path("c"))
+    assert (settings.vocab_size, settings.quiet) == (500, False)
+    assert make_settings("count", {"config": config}).vocab_size is None
+    assert make_settings("train", {"config": config, "counts": "d"}).inputs == ()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("vocab_sise = 5", "did you mean vocab_size"),
+        ("vocab-size = 5", "did you mean vocab_size"),
+        ('vocab_size = "many"', "takes a whole number"),
+        ("vocab_size = true", "takes a whole number"),
+        ("workers = 0", "must be from 1"),
+        ("model = 'byte_bpe'", "did you mean byte-bpe"),
+        ("output = ''", "takes a path"),
+        ("vocab_size =", "not valid TOML"),
+    ],
+)
+def test_a_bad_config_is_named(tmp_path, content, cause):
+    (tmp_path / "job.toml").write_text(content)
+    with pytest.raises(UsageError, match=f"job.toml: .*{cause}"):
+        make_settings("run", {"config": tmp_path / "job.toml", **NEEDED})
+
+
+@pytest.mark.parametrize(
+    ("command", "options", "cause"),
+    [
+        ("run", {"output": "out"}, "needs an INPUT"),
+        ("run", {"inputs": "a"}, "needs --output"),
+        ("encode", NEEDED, "needs --tokenizer"),
+        ("count", NEEDED | {"vocab_size": 500}, "not an option of `count`"),
+        ("train", NEEDED | {"counts": "c"}, "not both"),
+        ("run", NEEDED | {"vocab_size": 260}, "at least 261"),
+    ],
+)
+def test_wrong_calls(command, options, cause):
+    with pytest.raises(UsageError, match=cause):
+        model_of(make_settings(command, options))
+
+
+@pytest.mark.parametrize("config", sorted((ROOT / "configs").glob("*.toml")), ids=lambda p: p.name)
+def test_the_example_configs(config):
+    assert model_of(make_settings("run", {"config": config})).split.name
+
+
+def test_every_option_is_documented():
+    manual = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md"))
+    assert [name for name in OPTIONS if f"`{flag(name)}" not in manual] == []

@@ -1,0 +1,116 @@
+"""The merges and rows are those of `tokenizers`, however the work is divided."""
+
+import json
+import sysconfig
+from collections import Counter
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+from helpers import (
+    files_of,
+    model_in,
+    odd_text,
+    reference_model,
+    reference_rows,
+    rows_of,
+    write_corpus,
+)
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tokenizers.pre_tokenizers import ByteLevel
+
+import tokenmill
+from tokenmill.chunking import chunk
+from tokenmill.counting import count_words, sum_counts
+from tokenmill.encoder import load_encoder
+from tokenmill.models import ByteBpe
+
+
+def test_the_main_job(output, texts):
+    assert model_in(output / "tokenizer") == reference_model(texts, 1500)
+    assert rows_of(output) == reference_rows(output / "tokenizer", texts)
+
+
+def test_source_code(tmp_path):
+    paths = sorted(Path(sysconfig.get_path("stdlib")).glob("[a-h]*.py"))
+    texts = [path.read_text(encoding="utf-8") for path in paths]
+    tokenmill.run(write_corpus(tmp_path / "code.jsonl", texts), tmp_path, vocab_size=5000)
+    assert model_in(tmp_path / "tokenizer") == reference_model(texts, 5000)
+    assert rows_of(tmp_path) == reference_rows(tmp_path / "tokenizer", texts)
+
+
+@settings(max_examples=150)
+@given(st.lists(odd_text, min_size=1, max_size=8), st.lists(odd_text), st.integers(0, 3))
+def test_any_text(tmp_path_factory, texts, unseen, min_frequency):
+    model, folder = (
+        ByteBpe(vocab_size=330, min_frequency=min_frequency),
+        tmp_path_factory.mktemp("t"),
+    )
+
+    def batches(some):
+        return chunk([(pa.array([text], pa.string()), 0) for text in some], model.split)
+
+    words = sum_counts(count_words(batches(texts)))
+    model.train([words], model.count_pairs(words), int).save(folder)
+    assert model_in(folder) == reference_model(texts, 330, min_frequency)
+
+    rows = load_encoder(folder).encode(batches(texts + unseen))
+    assert [batch[0][0].as_py() for batch in rows] == reference_rows(folder, texts + unseen)
+
+
+@pytest.mark.usefixtures("small_shards")
+@pytest.mark.parametrize(("workers", "files"), [(1, 1), (4, 1), (1, 30), (4, 30)])
+def test_any_workers_and_files(tmp_path, output, texts, workers, files):
+    size = len(texts) // files
+    for number in range(files):
+        write_corpus(tmp_path / f"in/{number:02}.jsonl", texts[number * size :][:size])
+    summary = tokenmill.run(tmp_path / "in", tmp_path / "out", vocab_size=1500, workers=workers)
+    assert summary.shards > 4
+    assert files_of(tmp_path / "out/tokenizer") == files_of(output / "tokenizer")
+    assert rows_of(tmp_path / "out") == rows_of(output)
+
+
+def test_the_three_steps_give_what_run_gives(tmp_path, corpus, output):
+    tokenmill.count(corpus, tmp_path / "counts")
+    tokenmill.train(counts=tmp_path / "counts", output=tmp_path / "trained", vocab_size=1500)
+    tokenmill.encode(corpus, tmp_path / "encoded", tokenizer=tmp_path / "trained")
+    assert files_of(tmp_path / "encoded/tokenizer") == files_of(output / "tokenizer")
+    assert files_of(tmp_path / "encoded/data") == files_of(output / "data")
+
+
+def test_counts_are_the_librarys_words_and_can_be_summed(tmp_path, corpus, output, texts):
+    summary = tokenmill.count(corpus / "a.jsonl", tmp_path / "first")
+    pieces = ((t, ByteLevel(add_prefix_space=False).pre_tokenize_str(t)) for t in texts[:200])
+    expected = Counter(text[start:stop] for text, words in pieces for _, (start, stop) in words)
+    table = pa.parquet.read_table(tmp_path / "first/counts").to_pydict()
+    assert sorted(zip(table["word"], table["count"], strict=True)) == sorted(expected.items())
+    assert (summary.words, summary.distinct_words) == (expected.total(), len(expected))
+
+    tokenmill.count(corpus / "[bc].*", tmp_path / "rest")
+    both = [tmp_path / "first", tmp_path / "rest"]
+    tokenmill.train(counts=both, output=tmp_path / "out", vocab_size=1500)
+    assert files_of(tmp_path / "out/tokenizer") == files_of(output / "tokenizer")
+
+
+@pytest.mark.usefixtures("small_shards")
+def test_a_disk_too_full_for_the_cache(tmp_path, corpus, output, monkeypatch):
+    monkeypatch.setattr("tokenmill.pipelines.run._SPARE_BYTES", 2**60)
+    tokenmill.run(corpus, tmp_path, vocab_size=1500)
+    assert rows_of(tmp_path) == rows_of(output)
+
+
+def test_megabyte_words(tmp_path):
+    texts = ["a" * 2**20, " " * 2**20 + "x", "ab" * 1000]
+    tokenmill.run(write_corpus(tmp_path / "in.jsonl", texts), tmp_path, vocab_size=290)
+    assert rows_of(tmp_path) == reference_rows(tmp_path / "tokenizer", texts)
+
+
+def test_ids_past_16_bits(tmp_path, corpus, output, texts):
+    spec = json.loads((output / "tokenizer/tokenizer.json").read_bytes())
+    spec["model"]["vocab"]["Ġdi"] = 70_000
+    (tmp_path / "tokenizer.json").write_text(json.dumps(spec))
+    tokenmill.encode(corpus, tmp_path / "out", tokenizer=tmp_path / "tokenizer.json")
+    rows = rows_of(tmp_path / "out")
+    assert rows == reference_rows(tmp_path, texts)
+    assert any(70_000 in row for row in rows)

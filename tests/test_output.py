@@ -1,0 +1,132 @@
+"""An output is whole or absent, and only what tokenmill wrote is ever removed."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import SAMPLE, files_of, rows_of, write_corpus
+
+import tokenmill
+from tokenmill import TokenmillError
+from tokenmill.output import open_output
+
+
+@pytest.fixture
+def old(tmp_path, output):
+    return shutil.copytree(output, tmp_path / "old")
+
+
+def test_the_manifest_describes_every_file(output, corpus, texts):
+    files = files_of(output)
+    manifest = json.loads(files.pop("manifest.json"))
+    assert manifest["files"] == {
+        name: {"bytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}
+        for name, data in files.items()
+    }
+    assert manifest["settings"]["min_frequency"] == 2
+    assert [Path(file["path"]) for file in manifest["inputs"]] == sorted(corpus.iterdir())
+    assert manifest["totals"]["documents"] == len(texts)
+    assert manifest["totals"]["empty_documents"] == texts.count("")
+    assert manifest["totals"]["text_bytes"] == len("".join(texts).encode())
+    assert manifest["totals"]["tokens"] == sum(map(len, rows_of(output)))
+
+
+def test_an_output_is_kept_without_overwrite(old, output):
+    with pytest.raises(TokenmillError, match="--overwrite"):
+        tokenmill.run(SAMPLE, old)
+    assert files_of(old) == files_of(output)
+
+
+def test_overwrite_removes_only_our_files(old):
+    mine = {"notes.txt": b"1", "data/train/notes.txt": b"2", "tokenizer/README.md": b"3"}
+    for name, data in mine.items():
+        (old / name).write_bytes(data)
+    tokenmill.count(SAMPLE, old, overwrite=True)
+    left = {name: data for name, data in files_of(old).items() if not name.startswith("counts/")}
+    assert left.pop("manifest.json")
+    assert left == mine
+
+
+@pytest.mark.parametrize(
+    "name", ["manifest.json", "data", "data/train/mine.parquet", "tokenizer/vocab.json"]
+)
+def test_a_strangers_file_in_the_way(tmp_path, name):
+    (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / name).write_bytes(b"{}")
+    with pytest.raises(TokenmillError, match=name):
+        tokenmill.run(SAMPLE, tmp_path, overwrite=True)
+    assert files_of(tmp_path) == {name: b"{}"}
+
+
+def test_a_manifest_cannot_name_files_outside_its_folder(old, tmp_path):
+    manifest = json.loads((old / "manifest.json").read_bytes())
+    manifest["files"]["../precious"] = {}
+    (old / "manifest.json").write_text(json.dumps(manifest))
+    (tmp_path / "precious").touch()
+    with pytest.raises(TokenmillError, match="not a tokenmill manifest"):
+        tokenmill.run(SAMPLE, old, overwrite=True)
+    assert (tmp_path / "precious").exists()
+
+
+def test_a_failed_job_leaves_things_as_they_were(old, output, tmp_path):
+    (tmp_path / "bad.jsonl").write_bytes(SAMPLE.read_bytes() + b"{")
+    for folder in (old, tmp_path / "new/deep"):
+        with pytest.raises(TokenmillError, match="line 25"):
+            tokenmill.run(tmp_path / "bad.jsonl", folder, overwrite=True)
+    assert files_of(old) == files_of(output)
+    assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("moves", range(7))
+def test_the_next_job_finishes_an_interrupted_publish(old, tmp_path, monkeypatch, moves):
+    tokenmill.run(SAMPLE, tmp_path / "fresh")
+    replace, done = Path.replace, []
+
+    def replace_a_few(source, target):
+        if source.suffix != ".partial":
+            if len(done) == moves:
+                raise KeyboardInterrupt
+            done.append(source)
+        return replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", replace_a_few)
+        with pytest.raises(KeyboardInterrupt):
+            tokenmill.run(SAMPLE, old, overwrite=True)
+    assert (old / "manifest.json").exists() == (moves == 0)
+    with open_output(old):
+        pass
+    assert files_of(old) == files_of(tmp_path / "fresh")
+
+
+def test_an_output_in_use(tmp_path):
+    with open_output(tmp_path), pytest.raises(TokenmillError, match="in use"):
+        tokenmill.run(SAMPLE, tmp_path)
+
+
+def test_an_output_inside_its_input(tmp_path):
+    write_corpus(tmp_path / "a.jsonl", ["uno", "due"])
+    for _ in range(2):
+        assert tokenmill.run(tmp_path, tmp_path / "out", overwrite=True).documents == 2
+
+
+def test_encoding_into_the_tokenizers_own_folder(old, corpus, output):
+    tokenmill.encode(corpus, old, tokenizer=old, overwrite=True)
+    assert files_of(old / "tokenizer") == files_of(output / "tokenizer")
+
+
+def test_training_does_not_overwrite_its_counts(tmp_path):
+    tokenmill.count(SAMPLE, tmp_path)
+    with pytest.raises(TokenmillError, match="holds the counts"):
+        tokenmill.train(counts=tmp_path, output=tmp_path, overwrite=True)
+
+
+@pytest.mark.parametrize("documents", [[], ["", ""]])
+def test_a_corpus_with_no_text(tmp_path, output, documents):
+    path = write_corpus(tmp_path / "a.jsonl", documents)
+    for job, options in ((tokenmill.run, {}), (tokenmill.encode, {"tokenizer": output})):
+        with pytest.raises(TokenmillError, match="no text"):
+            job(path, tmp_path / "out", **options)
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,27 @@
+"""A task holds a bounded part of its shard, even of text that never repeats."""
+
+import random
+import tracemalloc
+
+import pyarrow as pa
+
+from tokenmill.chunking import chunk
+from tokenmill.counting import count_words, spill
+from tokenmill.splits import Gpt2Split
+
+
+def test_memory_does_not_follow_the_size_of_a_shard(tmp_path, monkeypatch):
+    monkeypatch.setattr("tokenmill.chunking.DICTIONARY_BYTES", 1 << 20)
+    rng = random.Random(0)
+    words = ["".join(map(chr, rng.choices(range(0x4E00, 0x9000), k=5))) for _ in range(500)]
+
+    def peak(batches):
+        texts = (["。".join(rng.choices(words, k=50)) for _ in range(100)] for _ in range(batches))
+        tracemalloc.start()
+        spill(count_words(chunk(((pa.array(t), 0) for t in texts), Gpt2Split())), tmp_path / "f")
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    peak(1)  # Loads the kernels.
+    assert peak(300) < 1.2 * peak(30)
