@@ -54,7 +54,7 @@ def read_blocks(piece: Piece) -> Iterator[Block]:
         yield from _read_blocks(piece)
     except EOFError:
         raise TokenmillError(f"{piece.path}: the file is truncated; fetch it again.") from None
-    except (OSError, igzip_lib.IsalError) as error:
+    except (OSError, igzip_lib.IsalError) as error:  # type: ignore[misc]
         cause = getattr(error, "strerror", None) or f"corrupt, or not what its name says: {error}"
         raise TokenmillError(f"{piece.path}: {cause}.") from None
 

@@ -14,7 +14,7 @@ from tokenmill.corpus.json_lines import read_json_lines
 from tokenmill.corpus.lines import Piece, line_start
 
 # A larger shard meets each chunk more often, and more shards keep more cores busy.
-_LARGEST_BYTES = 128 << 20
+_LARGEST_BYTES = 256 << 20
 _SMALLEST_BYTES = 2 << 20
 _FEWEST = 8
 _USUAL_COMPRESSION = 3

@@ -30,7 +30,7 @@ from tokenmill.kernels.ragged import Array, padded, with_room
 
 _SIZES = np.dtype([(name, np.int64) for name in ("pairs", "heap", "places", "floor")])
 _NEIGHBOUR = np.dtype([("count", np.int64), ("places", np.int64), ("cursor", np.int64)])
-_SITE = np.dtype([("before", np.uint32), ("after", np.uint32)])
+_SITE = np.dtype([(name, np.uint32) for name in ("place", "before", "after")])
 _NOWHERE = 0
 """The first of the places takes the writes for pairs that have no list."""
 _GROUP = 128
@@ -56,7 +56,7 @@ class _Side(NamedTuple):
 
 class _Scratch(NamedTuple):
     sites: Array
-    """The tokens on either side of each place that is merged."""
+    """Each place that is merged, and the tokens on either side."""
     before: _Side
     after: _Side
 
@@ -72,8 +72,8 @@ class Merger:
         sites = np.empty(pairs["places"].max(initial=0), _SITE)
         pairs["places"] = 0
 
-        # Each merge at a place removes a token from the lattice and lists two places at most.
-        places = padded(1 + listed + 2 * len(lattice.cells), np.uint32)
+        # Each merge at a place removes a token from the lattice, and takes room for one place.
+        places = padded(1 + listed + len(lattice.cells), np.uint32)
         sizes = np.array([(len(pairs), len(pairs), 1 + listed, floor)], _SIZES)
         self._index = _Index(pair_table(pairs, 2 * len(pairs)), heap_of(pairs), places, sizes)
         self._lattice = lattice
@@ -158,8 +158,13 @@ def _key_beside(neighbour: int, token: int, is_before: bool) -> int:
 
 
 @inline
-def _move_counts(index: _Index, side: _Side, met: int, old: int, new: int, is_before: bool) -> None:
-    """Each neighbour now stands beside `new` rather than `old`. Index the pairs that this makes."""
+def _move_counts(
+    index: _Index, side: _Side, met: int, old: int, new: int, is_before: bool, start: int
+) -> int:
+    """Each neighbour now stands beside `new` rather than `old`. Index the pairs that this makes.
+
+    Their lists of places will begin at `start`. Returns where they will end.
+    """
     pairs, sizes = index.pairs, index.sizes[0]
     for n in range(met):
         coming = side.met[min(n + 8, met - 1)]
@@ -176,12 +181,13 @@ def _move_counts(index: _Index, side: _Side, met: int, old: int, new: int, is_be
         if count >= sizes.floor:
             key = _key_beside(token, new, is_before)
             pair = pairs[slot_of(pairs, key)]
-            pair.key, pair.count, pair.places, pair.start = key, count, places, sizes.places
-            neighbour.cursor = sizes.places
+            pair.key, pair.count, pair.places, pair.start = key, count, places, start
+            neighbour.cursor = start
             push(index.heap, sizes.heap, count, key)
             sizes.pairs += 1
             sizes.heap += 1
-            sizes.places += places
+            start += places
+    return start
 
 
 @inline
@@ -202,10 +208,10 @@ def _merge(
     left_length, length = lengths[left], lengths[left] + lengths[right]
     lengths[token] = length
 
-    # The list is used up here, so the places that are merged collect at its front.
     merged = met_before = met_after = 0
     for first in range(0, len(places), _GROUP):
-        intact = merged
+        # Without a branch, move the places where the pair still stands to the front of the group.
+        intact = first
         for n in range(first, min(first + _GROUP, len(places))):
             coming = index.places[unsigned(pair.start + n + _AHEAD)]
             prefetch(cells, coming - 1)
@@ -213,7 +219,7 @@ def _merge(
             place = places[unsigned(intact)] = places[unsigned(n)]
             intact += (cells[place].token == left) & (cells[place + left_length].token == right)
 
-        for place in places[merged:intact]:
+        for place in places[first:intact]:
             if cells[place].token != left:  # In `aaa`, the first merge has taken the second's half.
                 continue
             site = sites[unsigned(merged)]
@@ -223,15 +229,17 @@ def _merge(
             count = weights[cells[place].weight]
             met_before = _meet(before, met_before, site.before, count)
             met_after = _meet(after, met_after, site.after, count)
-            places[unsigned(merged)] = place
+            site.place = place
             merged += 1
 
     # In `abab`, the first merge makes the pair (ab, a) that the second unmakes: so, in this order.
-    _move_counts(index, after, met_after, right, token, False)
-    _move_counts(index, before, met_before, left, token, True)
-    for n in range(merged):
-        _list_place(index.places, before, sites[n].before, places[n] - lengths[sites[n].before])
-        _list_place(index.places, after, sites[n].after, places[n])
+    # One side's lists take over the room of the list that is now used up.
+    sizes = index.sizes[0]
+    sizes.places = _move_counts(index, after, met_after, right, token, False, sizes.places)
+    _move_counts(index, before, met_before, left, token, True, pair.start)
+    for site in sites[:merged]:
+        _list_place(index.places, before, site.before, site.place - lengths[site.before])
+        _list_place(index.places, after, site.after, site.place)
 
 
 @kernel
