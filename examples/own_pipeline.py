@@ -11,12 +11,12 @@ from pathlib import Path
 import apache_beam as beam
 import pyarrow as pa
 
-from tokenmill.models import ByteBpe
+from tokenmill.models import make_model
 from tokenmill.pipelines import local_pipeline
 from tokenmill.transforms import CountWords, EncodeDocuments, TrainTokenizer
 
 source, output = sys.argv[1], Path(sys.argv[2])
-model = ByteBpe(vocab_size=500)
+model = make_model("byte-bpe", vocab_size=500)
 schema = pa.schema([("input_ids", pa.list_(pa.uint16()))])
 
 with tempfile.TemporaryDirectory() as work, local_pipeline() as pipeline:

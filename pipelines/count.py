@@ -33,13 +33,14 @@ def count_phase(
 ) -> Iterator[tuple[PCollection, Board]]:
     """Write the job's word counts to a folder. Yields their partitions, for further steps."""
     work, stored = job.output.work, job.settings.counts
-    files = [path for each in stored for path in counts.find_counts(each, model.split.name)]
+    weights = job.settings.weights
+    files = [file.path for file in counts.find_counts(stored, weights, model.split.name)]
     if any(map(job.output.owns, files)):
         raise TokenmillError(f"{job.settings.output} holds the counts; choose another --output.")
 
     with job.phase("count", sum(path.stat().st_size for path in files)) as (pipeline, board):
         if stored:
-            words = pipeline | ReadCounts(model, stored, work=work, board=board)
+            words = pipeline | ReadCounts(model, stored, work=work, weights=weights, board=board)
         else:
             shards = pipeline | ReadShards(job.shards)
             words = shards | CountWords(model, work=work, cache=cache, board=board)

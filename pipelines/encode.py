@@ -1,41 +1,41 @@
 """`tokenmill encode`, and the encoding phase of `run`."""
 
-import shutil
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 
 from tokenmill.chunk_cache import ChunkCache
 from tokenmill.chunking import TextTotals
-from tokenmill.encoder import find_tokenizer, load_encoder
+from tokenmill.encoding import RowOptions, load_encoder
 from tokenmill.options import Settings
 from tokenmill.pipelines.job import Job, open_job
+from tokenmill.saved import PROTO, SPEC, Saved, find_saved
 from tokenmill.summary import Summary
 from tokenmill.transforms import WriteShards
 from tokenmill.transforms.read import ReadShards
 
-_COMPANIONS = ("tokenizer_config.json", "special_tokens_map.json", "vocab.json", "merges.txt")
-
 
 def encode(settings: Settings) -> Summary:
-    source = find_tokenizer(settings.tokenizer)
-    vocab_size = load_encoder(source).vocab_size
     with open_job("encode", settings, ["tokenizer", "data"]) as job:
+        saved = find_saved(settings.tokenizer)
+        backend = load_encoder(saved, row_options(settings)).backend
         copy = job.output.staging / "tokenizer"
-        copy.mkdir(parents=True)
-        shutil.copyfile(source, copy / "tokenizer.json")
-        for name in _COMPANIONS if source.name == "tokenizer.json" else ():
-            if source.with_name(name).is_file():
-                shutil.copyfile(source.with_name(name), copy / name)
-        job.totals["vocab_size"] = vocab_size
-        encode_phase(job, copy)
+        Saved(backend.complete_files()).write(copy)
+        job.totals["vocab_size"] = backend.vocab_size
+        encode_phase(job, copy if SPEC in saved.files else copy / PROTO)
         return job.publish()
+
+
+def row_options(settings: Settings) -> RowOptions:
+    return RowOptions(**{each.name: getattr(settings, each.name) for each in fields(RowOptions)})
 
 
 def encode_phase(job: Job, tokenizer: Path, cache: ChunkCache | None = None) -> None:
     """Stage a Parquet file for each shard."""
-    folder = job.output.staging / "data" / "train"
+    folder, options = job.output.staging / "data" / "train", row_options(job.settings)
+    job.progress.status(load_encoder(find_saved(tokenizer), options).path)
     with job.phase("encode") as (pipeline, board):
-        pipeline | ReadShards(job.shards) | WriteShards(tokenizer, folder, cache=cache, board=board)
+        write = WriteShards(tokenizer, folder, cache=cache, board=board, **asdict(options))
+        pipeline | ReadShards(job.shards) | write
 
     text = TextTotals()
     for shard in job.shards:

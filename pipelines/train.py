@@ -27,23 +27,26 @@ def train(settings: Settings) -> Summary:
 
 def count_and_train(job: Job, model: Model, cache: ChunkCache | None = None) -> Path:
     """Count in a Beam job, then train here: merging is sequential. Returns the staged folder."""
+    model.check_trainable()
     folder = job.output.work / counts.FOLDER
     with count_phase(job, model, folder, cache) as (words, board):
         summed = words | CountPairs(model, board=board)
         summed | "Post" >> beam.Map(lambda pairs: board.post("pairs", pairs.tolist()))
 
-    with job.progress.phase("train", model.vocab_size, " tokens") as show:
+    wanted = model.vocab_size or job.totals["distinct_words"]
+    with job.progress.phase("train", wanted, " tokens") as show:
         paths = (folder / counts.file_name(part) for part in range(PARTITIONS))
         with ThreadPoolExecutor(job.settings.workers) as pool:
             files = pool.map(lambda path: list(counts.read_counts(path)), paths)
             tables = [table for file in files for table in file]
         pairs = np.array([tuple(pair) for pair in board.result("pairs")], PAIR)
         trained = model.train(tables, pairs, show)
-    if trained.vocab_size < model.vocab_size:
+        show(wanted)
+    if trained.vocab_size < (model.vocab_size or 0):
         job.progress.note(
-            f"The vocabulary has {trained.vocab_size:,} tokens, not {model.vocab_size:,}: "
+            f"The vocabulary has {trained.vocab_size:,} tokens, not {wanted:,}: "
             "no more are common enough in this text."
         )
     job.totals["vocab_size"] = trained.vocab_size
-    trained.save(job.output.staging / "tokenizer")
+    trained.saved.write(job.output.staging / "tokenizer")
     return job.output.staging / "tokenizer"

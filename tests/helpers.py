@@ -9,10 +9,12 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import tokenizers
 from hypothesis import strategies as st
 
+from tokenmill.encoding import RowOptions, load_encoder
 from tokenmill.kernels.ragged import ragged
 
 ROOT = Path(__file__).parent.parent
@@ -123,6 +125,15 @@ def reference_rows(folder, texts):
         for at in range(0, len(texts), 1000)
         for encoding in tokenizer.encode_batch_fast(texts[at : at + 1000])
     ]
+
+
+def encoded(saved, texts, **options):
+    """The rows that a job would write. The texts go through twice, to meet known chunks too."""
+    encoder = load_encoder(saved, RowOptions(**options))
+    batches = [(pa.array(some, pa.string()), 0) for some in (texts[:1], texts[1:], texts)]
+    rows = [row for batch in encoder.encode(batches) for row in batch.table[0].to_pylist()]
+    assert rows[: len(texts)] == rows[len(texts) :]
+    return rows[: len(texts)]
 
 
 def as_ragged(rows, dtype=np.uint32):

@@ -21,8 +21,9 @@ def test_the_sample(tmp_path):
     assert rows_of(tmp_path) == reference_rows(tmp_path / "tokenizer", read_texts(SAMPLE))
     for word in ("documents", "tokens", "bytes per token", "AutoTokenizer", "load_dataset"):
         assert word in done.stdout
-    lines = [line for line in done.stderr.splitlines() if not line.startswith("Compiling")]
+    lines = [line for line in done.stderr.splitlines() if ": " in line]
     assert [line.split(":")[0] for line in lines] == 2 * ["count"] + 2 * ["train"] + 2 * ["encode"]
+    assert "fast path" in done.stderr
     assert "/s" in lines[-1]
     assert "left" in lines[-1]
 

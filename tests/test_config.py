@@ -6,7 +6,8 @@ from helpers import ROOT
 from tokenmill import UsageError
 from tokenmill.config import make_settings
 from tokenmill.models import model_of
-from tokenmill.options import OPTIONS, flag
+from tokenmill.option import flag
+from tokenmill.options import OPTIONS
 
 NEEDED = {"inputs": "a.jsonl", "output": "out"}
 
@@ -60,7 +61,8 @@ def test_wrong_calls(command, options, cause):
 
 @pytest.mark.parametrize("config", sorted((ROOT / "configs").glob("*.toml")), ids=lambda p: p.name)
 def test_the_example_configs(config):
-    assert model_of(make_settings("run", {"config": config})).split.name
+    settings = make_settings("run", {"config": config})
+    assert settings.extend or model_of(settings).split.cuts.separators
 
 
 def test_every_option_is_documented():

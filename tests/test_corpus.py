@@ -95,7 +95,7 @@ def test_a_bad_record_is_named(tmp_path, line, cause, before):
         ("a.json.gz", gzip.compress(CLEAN) + b"not a gzip member", "corrupt"),
         ("a.json.gz", b"", "truncated"),
         ("a.json.gz", CLEAN, "not what its name says"),
-        ("a.jsonl", gzip.compress(CLEAN), "binary data"),
+        ("a.jsonl", gzip.compress(CLEAN), "gzip data"),
         ("a.jsonl", CLEAN.decode().encode("utf-16"), "UTF-16"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

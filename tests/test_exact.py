@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 from helpers import (
+    encoded,
     files_of,
     model_in,
     odd_text,
@@ -21,10 +22,7 @@ from hypothesis import strategies as st
 from tokenizers.pre_tokenizers import ByteLevel
 
 import tokenmill
-from tokenmill.chunking import chunk
-from tokenmill.counting import count_words, sum_counts
-from tokenmill.encoder import load_encoder
-from tokenmill.models import ByteBpe
+from tokenmill.saved import find_saved
 
 
 def test_the_main_job(output, texts):
@@ -43,20 +41,11 @@ def test_source_code(tmp_path):
 @settings(max_examples=150)
 @given(st.lists(odd_text, min_size=1, max_size=8), st.lists(odd_text), st.integers(0, 3))
 def test_any_text(tmp_path_factory, texts, unseen, min_frequency):
-    model, folder = (
-        ByteBpe(vocab_size=330, min_frequency=min_frequency),
-        tmp_path_factory.mktemp("t"),
-    )
-
-    def batches(some):
-        return chunk([(pa.array([text], pa.string()), 0) for text in some], model.split)
-
-    words = sum_counts(count_words(batches(texts)))
-    model.train([words], model.count_pairs(words), int).save(folder)
-    assert model_in(folder) == reference_model(texts, 330, min_frequency)
-
-    rows = load_encoder(folder).encode(batches(texts + unseen))
-    assert [batch[0][0].as_py() for batch in rows] == reference_rows(folder, texts + unseen)
+    folder = tmp_path_factory.mktemp("tokenizer")
+    tokenizer = tokenmill.Tokenizer(vocab_size=330, min_frequency=min_frequency)
+    tokenizer.train_from_texts([*texts, "text"]).save(folder)
+    assert model_in(folder) == reference_model([*texts, "text"], 330, min_frequency)
+    assert encoded(find_saved(folder), texts + unseen) == reference_rows(folder, texts + unseen)
 
 
 @pytest.mark.usefixtures("small_shards")

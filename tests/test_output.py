@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -130,3 +131,19 @@ def test_a_corpus_with_no_text(tmp_path, output, documents):
         with pytest.raises(TokenmillError, match="no text"):
             job(path, tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+def test_an_earlier_output_is_no_input(tmp_path):
+    write_corpus(tmp_path / "a.json", ["uno", "due"])
+    for number, inputs in enumerate([tmp_path, tmp_path, tmp_path / "**/*.json"]):
+        assert tokenmill.run(inputs, tmp_path / f"out{number}").documents == 2
+
+
+def test_a_data_folder_on_another_disk(old, output):
+    if not Path("/dev/shm").exists() or Path("/dev/shm").stat().st_dev == old.stat().st_dev:
+        pytest.skip("needs a second file system")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
+        (old / "data").symlink_to(shutil.move(old / "data", elsewhere))
+        with pytest.raises(TokenmillError, match="another disk"):
+            tokenmill.run(SAMPLE, old, overwrite=True)
+        assert files_of(old / "data") == files_of(output / "data")

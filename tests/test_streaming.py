@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from tokenmill.chunking import chunk
 from tokenmill.counting import count_words, spill
-from tokenmill.splits import Gpt2Split
+from tokenmill.models import make_model
 
 
 def test_memory_does_not_follow_the_size_of_a_shard(tmp_path, monkeypatch):
@@ -18,7 +18,10 @@ def test_memory_does_not_follow_the_size_of_a_shard(tmp_path, monkeypatch):
     def peak(batches):
         texts = (["。".join(rng.choices(words, k=50)) for _ in range(100)] for _ in range(batches))
         tracemalloc.start()
-        spill(count_words(chunk(((pa.array(t), 0) for t in texts), Gpt2Split())), tmp_path / "f")
+        spill(
+            count_words(chunk(((pa.array(t), 0) for t in texts), make_model().split)),
+            tmp_path / "f",
+        )
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most

@@ -11,7 +11,7 @@ from apache_beam.testing.util import assert_that, equal_to
 from helpers import ROOT, SAMPLE, files_of, model_in, read_texts, reference_model, reference_rows
 
 import tokenmill
-from tokenmill.models import ByteBpe
+from tokenmill.models import make_model
 from tokenmill.pipelines import local_pipeline
 from tokenmill.transforms import (
     CountWords,
@@ -22,7 +22,7 @@ from tokenmill.transforms import (
     WriteShards,
 )
 
-MODEL = ByteBpe(vocab_size=1500)
+MODEL = make_model("byte-bpe", vocab_size=1500)
 
 
 def test_counting_strings(tmp_path):
@@ -69,3 +69,10 @@ def test_the_example(tmp_path):
     assert model_in(tmp_path / "tokenizer") == reference_model(texts, 500)
     rows = pq.read_table(list(tmp_path.glob("*.parquet")))["input_ids"].to_pylist()
     assert sorted(rows) == sorted(reference_rows(tmp_path / "tokenizer", texts))
+
+
+def test_old_files_are_not_written_over(output):
+    with pytest.raises(tokenmill.TokenmillError, match="not empty"):
+        WriteShards(output, output / "data/train")
+    with pytest.raises(tokenmill.TokenmillError, match="not empty"):
+        TrainTokenizer(MODEL, output / "tokenizer")

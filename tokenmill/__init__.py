@@ -1,12 +1,18 @@
 """Train a tokenizer on a large corpus and tokenize it, as one Apache Beam job."""
 
+from typing import TYPE_CHECKING, Any
+
 from tokenmill.commands import count, encode, run, train
 from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.summary import Summary
 from tokenmill.version import __version__
 
+if TYPE_CHECKING:
+    from tokenmill.tokenizer import Tokenizer
+
 __all__ = [
     "Summary",
+    "Tokenizer",
     "TokenmillError",
     "UsageError",
     "__version__",
@@ -15,3 +21,12 @@ __all__ = [
     "run",
     "train",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`Tokenizer` is imported when first used, so that the command line starts at once."""
+    if name != "Tokenizer":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from tokenmill.tokenizer import Tokenizer
+
+    return Tokenizer

@@ -15,7 +15,7 @@ def _view(array: pa.Array, dtype: DTypeLike, extra: int = 0) -> Array:
 
 
 def numbers_from_arrow(array: pa.Array, dtype: DTypeLike) -> Array:
-    return _view(array, dtype).copy()
+    return _view(array, dtype).copy() if len(array) else np.empty(0, dtype)
 
 
 def numbers_to_arrow(numbers: Array) -> pa.Array:

@@ -17,7 +17,7 @@ from tokenmill.chunking import ChunkBatch, TextTotals
 from tokenmill.errors import TokenmillError
 from tokenmill.files import whole_file
 from tokenmill.kernels.packing import pack, unpack
-from tokenmill.kernels.ragged import PADDING, Array, Ragged, padded
+from tokenmill.kernels.ragged import PADDING, Array, Ragged, offsets_of, padded
 
 _HEADER_FIELDS = 16
 
@@ -75,19 +75,17 @@ def _read(file: BufferedIOBase) -> Iterator[ChunkBatch]:
     def read_packed(small: int, large: int) -> Array:
         return unpack(read(small, np.uint16)[:small], read(large, np.uint32))
 
-    def offsets(lengths: Array) -> Array:
-        return np.cumulative_sum(lengths[:-PADDING], dtype=np.int64, include_initial=True)
-
     with file:
         while data := file.read(_HEADER_FIELDS * 8):
             header = np.frombuffer(data, np.int64).tolist()
             is_fresh, stored_bytes, documents, empty, text_bytes, word_bytes, *sizes = header
             words = read(word_bytes, np.uint8)
             chunk_ids, word_ids, *lengths = map(read_packed, sizes[::2], sizes[1::2])
+            offsets = [offsets_of(each[:-PADDING]) for each in lengths]
             yield ChunkBatch(
-                Ragged(chunk_ids, offsets(lengths[0])),
-                Ragged(word_ids, offsets(lengths[1])),
-                Ragged(words, offsets(lengths[2])),
+                Ragged(chunk_ids, offsets[0]),
+                Ragged(word_ids, offsets[1]),
+                Ragged(words, offsets[2]),
                 bool(is_fresh),
                 TextTotals(documents, empty, text_bytes),
                 stored_bytes,

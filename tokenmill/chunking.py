@@ -15,10 +15,9 @@ import numpy as np
 import pyarrow as pa
 
 from tokenmill.arrow import strings_from_arrow
-from tokenmill.kernels.cut import cut
 from tokenmill.kernels.dictionary import Dictionary
 from tokenmill.kernels.ragged import Ragged
-from tokenmill.splits import Split
+from tokenmill.splits import WordFinder
 
 DICTIONARY_BYTES = 128 << 20
 """The dictionaries start afresh at this size, so memory does not follow the size of a shard."""
@@ -29,6 +28,11 @@ class TextTotals:
     documents: int = 0
     empty_documents: int = 0
     text_bytes: int = 0
+
+    @classmethod
+    def of(cls, documents: Ragged) -> "TextTotals":
+        empty = documents.rows - int(np.count_nonzero(np.diff(documents.offsets)))
+        return cls(documents.rows, empty, len(documents.flat))
 
     def __add__(self, other: "TextTotals") -> "TextTotals":
         return TextTotals(
@@ -52,9 +56,9 @@ class ChunkBatch(NamedTuple):
     stored_bytes: int
 
 
-def chunk(batches: Iterable[tuple[pa.Array, int]], split: Split) -> Iterator[ChunkBatch]:
+def chunk(batches: Iterable[tuple[pa.Array, int]], split: WordFinder) -> Iterator[ChunkBatch]:
     """Dictionary-encode the batches of a shard."""
-    split_chunks = split.splitter()
+    cut, split_chunks = split.cuts.cutter(), split.splitter()
     chunks, words = Dictionary(), Dictionary()
     for texts, stored_bytes in batches:
         if chunks.nbytes + words.nbytes > DICTIONARY_BYTES:
@@ -67,12 +71,11 @@ def chunk(batches: Iterable[tuple[pa.Array, int]], split: Split) -> Iterator[Chu
         their_words, first_words = split_chunks(chunks.strings.slice(known_chunks, len(chunks)))
         word_ids = words.add(their_words)
 
-        empty = documents.rows - int(np.count_nonzero(np.diff(documents.offsets)))
         yield ChunkBatch(
             documents=Ragged(chunk_ids, first_chunks),
             new_chunks=Ragged(word_ids, first_words),
             new_words=words.strings.slice(known_words, len(words)),
             is_fresh=not known_chunks,
-            totals=TextTotals(documents.rows, empty, len(documents.flat)),
+            totals=TextTotals.of(documents),
             stored_bytes=stored_bytes,
         )

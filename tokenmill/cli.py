@@ -7,13 +7,13 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any, NoReturn
 
-from tokenmill.commands import execute
+from tokenmill.commands import execute, load_pipelines
 from tokenmill.config import make_settings
-from tokenmill.errors import TokenmillError, UsageError, suggest
-from tokenmill.options import COMMANDS, OPTIONS, Settings, flag
+from tokenmill.errors import TokenmillError, UsageError, describe, suggest
+from tokenmill.option import flag
+from tokenmill.options import COMMANDS, OPTIONS, Settings
 from tokenmill.version import __version__
 
 _EXAMPLE = "example:\n  tokenmill run 'corpus/*.json.gz' --output out --vocab-size 52000"
@@ -31,22 +31,29 @@ def _command_parser(command: str) -> _Parser:
         description=COMMANDS[command],
         allow_abbrev=False,
     )
+    groups = {"": parser.add_argument_group("the job")}
     for name, option in OPTIONS.items():
         if command not in option.commands:
             continue
         default = getattr(Settings, name)
-        how: dict[str, Any] = {"help": option.help + (f" (default: {default})" if default else "")}
+        shown = f" (default: {default})" if isinstance(default, str) else ""
+        choices = f": {', '.join(option.choices)}" if option.choices else ""
+        how: dict[str, Any] = {"help": option.help + choices + shown}
         if option.kind is bool:
             how["action"] = argparse.BooleanOptionalAction
         else:
-            how |= {"metavar": option.metavar, "type": int if option.kind is int else str}
+            how |= {
+                "metavar": option.metavar,
+                "type": option.kind if option.kind in (int, float) else str,
+            }
         if name == "inputs":
-            parser.add_argument(name, nargs="*", **how)
-        elif option.repeated:
-            parser.add_argument(flag(name), action="append", **how)
-        else:
-            parser.add_argument(flag(name), **how)
-    parser.add_argument("--config", metavar="FILE.toml", help="a file of options; flags win")
+            how["nargs"] = "*"
+        elif option.repeated or option.kind is dict:
+            how |= {"nargs": "*", "action": "extend"}
+        title = "" if command == "encode" and option.of_model else option.group
+        group = groups.get(title) or groups.setdefault(title, parser.add_argument_group(title))
+        group.add_argument(name if name == "inputs" else flag(name), **how)
+    groups[""].add_argument("--config", metavar="FILE.toml", help="a file of options; flags win")
     return parser
 
 
@@ -72,13 +79,13 @@ def _parse(arguments: Sequence[str]) -> tuple[str, Settings]:
     return command, make_settings(command, vars(given) | {"inputs": given.inputs or None})
 
 
-def _load_pipelines() -> None:
+def _load_quickly() -> None:
     """Import the pipelines in a third of the usual time, by means that only a program may use."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    logging.getLogger().addHandler(logging.NullHandler())  # Beam warns about clouds on import.
+    logging.getLogger().addHandler(logging.NullHandler())  # Errors are reported in our own words.
     gc.disable()
     sys.modules["pandas"] = None  # type: ignore[assignment]
-    import_module("tokenmill.pipelines")
+    load_pipelines()
     del sys.modules["pandas"]
     gc.freeze()
     gc.set_threshold(100_000)
@@ -88,11 +95,14 @@ def _load_pipelines() -> None:
 def _exit_status(arguments: Sequence[str]) -> int:
     try:
         command, settings = _parse(arguments)
-        _load_pipelines()
-        print(execute(command, settings))
+        _load_quickly()
+        print(execute(command, settings), flush=True)
     except TokenmillError as error:
         print(f"tokenmill: error: {error}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
+    except OSError as error:
+        print(f"tokenmill: error: cannot print the summary: {describe(error)}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("tokenmill: interrupted.", file=sys.stderr)
         return 1
@@ -103,6 +113,5 @@ def main() -> NoReturn:
     """Run the command that the process was started with."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = _exit_status(sys.argv[1:])
-    sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)  # Everything is closed, and taking Beam's modules apart is slow.

@@ -4,8 +4,9 @@ Each takes its command's options as keywords, such as `vocab_size=52000` for `--
 and `config="job.toml"`, and raises `TokenmillError` where the command prints an error.
 """
 
+import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from tokenmill.config import make_settings
@@ -43,9 +44,20 @@ def _call(command: str, /, **options: Any) -> Summary:
 
 def execute(command: str, settings: Settings) -> Summary:
     """Run a command whose options are checked."""
-    from tokenmill.pipelines import PIPELINES  # Beam takes half a second, which `--help` has not.
-
     try:
-        return PIPELINES[command](settings)
+        return load_pipelines()[command](settings)
+    except TokenmillError:
+        raise
     except OSError as error:
         raise TokenmillError(describe(error)) from error
+
+
+def load_pipelines() -> Mapping[str, Callable[[Settings], Summary]]:
+    """Import Beam, which takes half a second and warns of clouds that are not in use."""
+    root, silence = logging.getLogger(), logging.NullHandler()
+    root.addHandler(silence)
+    try:
+        from tokenmill.pipelines import PIPELINES
+    finally:
+        root.removeHandler(silence)
+    return PIPELINES

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from tokenmill.errors import UsageError, describe, suggest
-from tokenmill.options import OPTIONS, Settings, flag
+from tokenmill.option import flag
+from tokenmill.options import OPTIONS, Settings
 
 
 def make_settings(command: str, given: Mapping[str, Any]) -> Settings:
@@ -24,9 +25,9 @@ def make_settings(command: str, given: Mapping[str, Any]) -> Settings:
         for name, value in _read(config).items():
             if command in OPTIONS[name].commands:
                 values.setdefault(name, value)
-        for source, other in (("inputs", "counts"), ("counts", "inputs")):
-            if source in given and other not in given:
-                values.pop(other, None)
+        if "inputs" in given or "counts" in given:
+            for name in {"inputs", "counts", "weights"} - given.keys():
+                values.pop(name, None)
 
     settings = Settings(**values)
     if settings.inputs and settings.counts:

@@ -17,6 +17,7 @@ from tokenmill.files import whole_file
 from tokenmill.kernels.dictionary import Dictionary, partition
 from tokenmill.kernels.ragged import Ragged, RaggedBuilder, zero_extended
 from tokenmill.kernels.tally import tally, tally_rows
+from tokenmill.splits import Split, Splitter
 
 PARTITIONS = 16
 
@@ -48,6 +49,18 @@ class _Counter:
         counts = np.zeros(self._words.rows, np.int64)
         tally_rows(counts, self.chunks.filled, self._chunk_counts)
         return WordCounts(self._words.filled, counts)
+
+
+def split_counts(table: WordCounts, split: Splitter) -> WordCounts:
+    """The parts of each word, with its count. They may repeat."""
+    parts, firsts = split(table.words)
+    return WordCounts(parts, np.repeat(table.counts, np.diff(firsts)))
+
+
+def as_words_of(table: WordCounts, split: Split) -> WordCounts:
+    """Take each entry as a document that occurs so many times, and find its words."""
+    chunks = split_counts(table, split.cuts.cutter())
+    return split_counts(chunks, split.splitter())
 
 
 def spill(tables: Iterable[WordCounts], path: Path) -> None:

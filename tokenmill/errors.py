@@ -12,6 +12,10 @@ class UsageError(TokenmillError, ValueError):
     """An option is unknown, missing or has a wrong value."""
 
 
+class MissingFileError(TokenmillError, FileNotFoundError):
+    """A file that was named is not there."""
+
+
 def describe(error: OSError) -> str:
     """One line for what the system refused."""
     cause = error.strerror or str(error)

@@ -1,12 +1,10 @@
 """Every option, declared once for the command line, config files and Python."""
 
-import os
-from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from tokenmill.errors import UsageError, suggest
+from tokenmill.option import Option, declarer
 
 COMMANDS = {
     "run": "count words, train a tokenizer and encode the corpus",
@@ -16,105 +14,141 @@ COMMANDS = {
 }
 MODELS = {
     "byte-bpe": "tokenmill.models.byte_bpe:ByteBpe",
+    "bpe": "tokenmill.models.bpe:Bpe",
+    "wordpiece": "tokenmill.models.wordpiece:WordPiece",
+    "sentencepiece-bpe": "tokenmill.models.sentencepiece_bpe:SentencePieceBpe",
+    "unigram": "tokenmill.models.unigram:Unigram",
+    "word": "tokenmill.models.word:Word",
+    "char": "tokenmill.models.char:Char",
 }
+DEFAULT_MODEL = "byte-bpe"
 MAX_VOCAB_SIZE = 1 << 24
 
 _SPLITTING = ("run", "count", "train")
 _TRAINING = ("run", "train")
-_KIND_NAMES = {int: "a whole number", str: "text", Path: "a path", bool: "true or false"}
+_ENCODING = ("run", "encode")
+_ANY_COUNT = (1, 2**31 - 1)
 
-
-@dataclass(frozen=True)
-class Option:
-    """What an option takes, and where it applies."""
-
-    kind: Any
-    metavar: str | None
-    help: str
-    commands: Iterable[str] = tuple(COMMANDS)
-    repeated: bool = False
-    bounds: tuple[int, int] | None = None
-    choices: Iterable[str] = ()
-    of_model: bool = False
-    """It is a field of the models that take it, and each has its own default."""
-
-    def default(self, value: Any) -> Any:
-        return field(default=value, metadata={"option": self})
-
-    def check(self, name: str, value: Any) -> Any:
-        """The value in the form in which `Settings` holds it."""
-        if not self.repeated:
-            return self._check_one(name, value)
-        is_many = isinstance(value, Iterable) and not isinstance(value, str | bytes | dict)
-        return tuple(self._check_one(name, one) for one in (value if is_many else [value]))
-
-    def _check_one(self, name: str, value: Any) -> Any:
-        if self.kind is Path and isinstance(value, str | os.PathLike) and os.fspath(value):
-            return Path(os.path.expanduser(value))
-        if self.kind is int and hasattr(value, "__index__") and not isinstance(value, bool):
-            value = int(value)
-        if not isinstance(value, self.kind) or isinstance(value, bool) != (self.kind is bool):
-            raise UsageError(f"{flag(name)} takes {_KIND_NAMES[self.kind]}, not {value!r}.")
-        if self.bounds and not self.bounds[0] <= value <= self.bounds[1]:
-            low, high = self.bounds
-            raise UsageError(f"{flag(name)} must be from {low:,} to {high:,}, not {value:,}.")
-        if self.choices and value not in self.choices:
-            raise UsageError(
-                f"{flag(name)} takes {', '.join(self.choices)}, not {value!r}"
-                + suggest(value, self.choices)
-            )
-        return value
+_job = declarer("", tuple(COMMANDS))
+_rows = declarer("rows", _ENCODING)
+_any = declarer("any model (each has its own defaults)", _TRAINING, of_model=True)
+_bytes = declarer("byte-bpe", _SPLITTING, of_model=True)
+_bert = declarer("bpe and wordpiece", _TRAINING, of_model=True)
+_pieces = declarer("sentencepiece-bpe and unigram", _TRAINING, of_model=True)
+_char = declarer("char", _TRAINING, of_model=True)
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The checked options of one job."""
+    """The checked options of one job. None leaves an option to the model or the tokenizer."""
 
-    inputs: tuple[Path, ...] = Option(
-        Path, "INPUT", "JSON-lines files, plain or gzip: a file, folder or glob", repeated=True
-    ).default(())
-    output: Path = Option(Path, "DIR", "the folder to write").default(None)
-    tokenizer: Path = Option(
-        Path, "PATH", "a tokenizer.json, or a folder that holds one", ["encode"]
-    ).default(None)
-    counts: tuple[Path, ...] = Option(
-        Path, "DIR", "word counts to train on; repeat it to sum several", ["train"], repeated=True
-    ).default(())
-    text_field: str = Option(str, "NAME", "the field that holds the text").default("text")
-
-    model: str = Option(str, "NAME", "the kind of tokenizer", _SPLITTING, choices=MODELS).default(
-        "byte-bpe"
+    inputs: tuple[Path, ...] = _job(
+        Path, "INPUT", "JSON lines, plain or gzip: a file, folder or glob", (), repeated=True
     )
-    vocab_size: int | None = Option(
-        int,
-        "N",
-        "how many tokens to learn, special ones included (byte-bpe: 30000)",
-        _TRAINING,
-        bounds=(1, MAX_VOCAB_SIZE),
-        of_model=True,
-    ).default(None)
-    min_frequency: int | None = Option(
-        int,
-        "N",
-        "merge no pair that is rarer than this (byte-bpe: 2)",
-        _TRAINING,
-        bounds=(0, 2**62),
-        of_model=True,
-    ).default(None)
-
-    workers: int | None = Option(
-        int, "N", "how many cores to use (default: all)", bounds=(1, 1024)
-    ).default(None)
-    runner: str = Option(str, "NAME", "the Beam runner", choices=["DirectRunner"]).default(
-        "DirectRunner"
+    output: Path = _job(Path, "DIR", "the folder to write")
+    tokenizer: Path = _job(
+        Path,
+        "NAME",
+        "a tokenizer.json, a SentencePiece .model, a folder or a Hub name",
+        commands=["encode"],
     )
-    overwrite: bool = Option(bool, None, "replace what tokenmill wrote in DIR").default(False)
-    quiet: bool = Option(bool, None, "show no progress").default(False)
+    counts: tuple[Path, ...] = _job(
+        Path, "DIR", "word counts to sum and train on", (), commands=["train"], repeated=True
+    )
+    weights: tuple[float, ...] = _job(
+        float,
+        "X",
+        "a factor for each of the --counts",
+        (),
+        commands=["train"],
+        repeated=True,
+        bounds=(0, 10**12),
+    )
+    text_field: str = _job(str, "NAME", "the field that holds the text", "text")
+    model: str = _job(
+        str, "NAME", "the kind of tokenizer", DEFAULT_MODEL, commands=_SPLITTING, choices=MODELS
+    )
+    workers: int | None = _job(int, "N", "how many cores to use (default: all)", bounds=(1, 1024))
+    runner: str = _job(str, "NAME", "the Beam runner", "DirectRunner", choices=["DirectRunner"])
+    overwrite: bool = _job(bool, None, "replace what tokenmill wrote in DIR", False)
+    quiet: bool = _job(bool, None, "show no progress", False)
+
+    template: bool = _rows(bool, None, "put the tokenizer's template around each text (on)", True)
+    add_bos: bool | None = _rows(bool, None, "start each row with exactly one BOS, or with none")
+    add_eos: bool | None = _rows(bool, None, "end each row with exactly one EOS, or with none")
+    parse_special_tokens: bool = _rows(
+        bool, None, "let a special token's spelling in a text be that token", False
+    )
+
+    vocab_size: int | None = _any(
+        int, "N", "tokens in all, special ones included", bounds=(1, MAX_VOCAB_SIZE)
+    )
+    min_frequency: int | None = _any(int, "N", "learn nothing that is rarer", bounds=(0, 2**62))
+    max_token_length: int | None = _any(
+        int, "N", "for BPE, learn only shorter tokens", bounds=_ANY_COUNT
+    )
+    extend: Path | None = _any(
+        Path, "NAME", "continue this BPE, given as for `encode --tokenizer`", commands=_SPLITTING
+    )
+    special_tokens: tuple[str, ...] | None = _any(
+        str, "TOKEN", "the special tokens, from id 0", repeated=True
+    )
+    bos_token: str | None = _any(
+        str, "TOKEN", "the one that starts a text", commands=(*_TRAINING, "encode")
+    )
+    eos_token: str | None = _any(
+        str, "TOKEN", "the one that ends a text", commands=(*_TRAINING, "encode")
+    )
+    pad_token: str | None = _any(str, "TOKEN", "the one that pads")
+    unk_token: str | None = _any(str, "TOKEN", "the one for unknown text")
+    mask_token: str | None = _any(str, "TOKEN", "the one that masks")
+
+    pattern: str | None = _bytes(
+        str, "NAME", "how to split words", choices=["gpt2", "gpt4", "llama3"]
+    )
+    regex: str | None = _bytes(str, "REGEX", "a pattern of your own, which is slower")
+    split_digits: bool | None = _bytes(bool, None, "keep each digit apart (SentencePiece too)")
+    nfc: bool | None = _bytes(bool, None, "normalize the text to NFC")
+
+    lowercase: bool | None = _bert(bool, None, "lowercase the text", commands=_SPLITTING)
+    strip_accents: bool | None = _bert(bool, None, "remove accents", commands=_SPLITTING)
+    prefix: str | None = _bert(str, "TEXT", "what marks a token inside a word (##)")
+    limit_alphabet: int | None = _bert(
+        int, "N", "keep the N commonest characters (1000)", bounds=_ANY_COUNT
+    )
+    initial_alphabet: tuple[str, ...] | None = _bert(
+        str, "CHARACTER", "characters to keep in any case", repeated=True
+    )
+
+    normalization_rule_name: str | None = _pieces(
+        str,
+        "NAME",
+        "how to normalize; the first folds case",
+        commands=_SPLITTING,
+        choices=["nmt_nfkc_cf", "nmt_nfkc", "nfkc_cf", "nfkc", "identity"],
+    )
+    remove_extra_whitespaces: bool | None = _pieces(
+        bool, None, "strip and collapse spaces (on)", commands=_SPLITTING
+    )
+    add_dummy_prefix: bool | None = _pieces(
+        bool, None, "start each text with a space (on)", commands=_SPLITTING
+    )
+    character_coverage: float | None = _pieces(
+        float, "X", "the share of text that the alphabet covers (0.9995)", bounds=(0.98, 1)
+    )
+    split_by_unicode_script: bool | None = _pieces(bool, None, "keep scripts apart (on)")
+    split_by_number: bool | None = _pieces(bool, None, "keep numbers apart from letters (on)")
+    byte_fallback: bool | None = _pieces(bool, None, "write unknown characters as bytes (on)")
+    seed_sentencepiece_size: int | None = _pieces(
+        int, "N", "how many pieces unigram starts from (1000000)", bounds=_ANY_COUNT
+    )
+    user_defined_symbols: tuple[str, ...] | None = _pieces(
+        str, "TEXT", "pieces that always stay whole", repeated=True
+    )
+    model_prefix: str | None = _pieces(str, "NAME", "the name of the .model and .vocab (tokenizer)")
+    sentencepiece: dict[str, Any] | None = _pieces(dict, "KEY=VALUE", "any other trainer option")
+
+    vocab: Path | None = _char(Path, "FILE", "a vocab.json to use, or `latin` for a built-in one")
 
 
 OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings)}
-
-
-def flag(name: str) -> str:
-    """How an option is spelled on the command line."""
-    return "INPUT" if name == "inputs" else "--" + name.replace("_", "-")

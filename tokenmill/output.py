@@ -50,6 +50,12 @@ class Output:
             pattern = "tokenizer*.json" if name == "tokenizer" else "*.parquet"
             for path in [folder] if folder.is_file() else sorted(folder.rglob(pattern)):
                 self._refuse_if_foreign(path)
+            for inner in (folder, *folder.glob("*/")):
+                if inner.is_dir() and inner.stat().st_dev != self.folder.stat().st_dev:
+                    raise TokenmillError(
+                        f"{inner} is on another disk, so files cannot be moved into it whole; "
+                        "put all of --output there."
+                    )
 
     def publish(self, content: manifest.Manifest) -> None:
         """Replace the old output, if any, with the staged files."""
@@ -98,6 +104,8 @@ def open_output(folder: Path) -> Iterator[Output]:
     """Lock a folder for a job. A job that fails leaves it as it was."""
     if folder.exists() and not folder.is_dir():
         raise TokenmillError(f"{folder} is a file; --output takes a folder.")
+    if str(folder).encode(errors="replace").decode() != str(folder):
+        raise TokenmillError(f"{str(folder)!a}: Arrow can write only to paths that are UTF-8.")
     private = folder / _PRIVATE
     created = [private, *(each for each in (folder, *folder.parents) if not each.exists())]
     private.mkdir(parents=True, exist_ok=True)

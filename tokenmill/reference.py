@@ -1,7 +1,8 @@
 """Every call to the `tokenizers` library, whose results define ours."""
 
 import json
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import tokenizers
@@ -11,6 +12,28 @@ from tokenmill.errors import TokenmillError
 Spec = dict[str, Any]
 """A tokenizer.json, or a part of one."""
 
+_PROBE_ID = 2**32 - 2
+
+
+@contextmanager
+def _reporting(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException as error:  # The library raises plain Exceptions, and its panics are less.
+        raise TokenmillError(f"{subject}: {error}.") from None
+
+
+def _with_parts(**parts: Any) -> Any:
+    model = {"type": "WordLevel", "vocab": {"x": _PROBE_ID}, "unk_token": "x"}
+    return tokenizers.Tokenizer.from_str(json.dumps({"model": model, **parts}))
+
+
+def check_regex(pattern: str, subject: str) -> None:
+    with _reporting(subject):
+        tokenizers.Regex(pattern)
+
 
 def matching(character_class: str, characters: str) -> str:
     """Those of the characters that are in a class. Python's Unicode tables are older than these."""
@@ -18,11 +41,60 @@ def matching(character_class: str, characters: str) -> str:
     return str(remove_others.normalize_str(characters))
 
 
-def read_spec(path: Path) -> Spec:
-    """A tokenizer.json as the library understands it: checked, and with nothing left implicit."""
-    data = path.read_bytes()
-    try:
-        tokenizer = tokenizers.Tokenizer.from_str(data.decode("utf-8-sig"))
-    except Exception as error:  # The library raises nothing narrower.
-        raise TokenmillError(f"{path}: not a tokenizer.json: {error}.") from None
-    return dict(json.loads(tokenizer.to_str()))
+def normalizer(spec: Spec) -> Callable[[str], str]:
+    normalize: Callable[[str], str] = _with_parts(normalizer=spec).normalizer.normalize_str
+    return normalize
+
+
+def pre_tokenizer(spec: Spec) -> Callable[[str], list[str]]:
+    split = _with_parts(pre_tokenizer=spec).pre_tokenizer.pre_tokenize_str
+    return lambda text: [word for word, _ in split(text)]
+
+
+def template(post_processor: Spec | None) -> tuple[list[int], list[int]]:
+    """The ids that a post-processor puts before and after a text."""
+    with _reporting("The tokenizer's template is broken"):
+        ids = _with_parts(post_processor=post_processor).encode("x").ids
+    if ids.count(_PROBE_ID) != 1:
+        raise TokenmillError("The tokenizer's template must hold the text exactly once.")
+    return ids[: ids.index(_PROBE_ID)], ids[ids.index(_PROBE_ID) + 1 :]
+
+
+class Tokenizer:
+    """The library's tokenizer, set to give whole texts, unpadded and the same each time."""
+
+    def __init__(self, text: str, name: str, *, parse_special_tokens: bool = False) -> None:
+        self._failure = f"{name}: cannot encode the text"
+        with _reporting(f"{name}: not a tokenizer.json"):
+            self._inner: Any = tokenizers.Tokenizer.from_str(text)
+        self._inner.no_truncation()
+        self._inner.no_padding()
+        self._inner.encode_special_tokens = not parse_special_tokens
+        if isinstance(self._inner.model, tokenizers.models.BPE):
+            self._inner.model.dropout = None
+
+    def spec(self) -> Spec:
+        """The tokenizer.json as the library understands it, with nothing left implicit."""
+        return dict(json.loads(self._inner.to_str()))
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        """The ids of each text, with no template."""
+        with _reporting(self._failure):
+            return [
+                row.ids for row in self._inner.encode_batch_fast(texts, add_special_tokens=False)
+            ]
+
+    def encode_word(self, word: str) -> list[int]:
+        with _reporting(self._failure):
+            return [token.id for token in self._inner.model.tokenize(word)] if word else []
+
+    def decode(self, ids: Sequence[int], *, skip_special_tokens: bool) -> str:
+        return str(self._inner.decode(ids, skip_special_tokens=skip_special_tokens))
+
+    def token_of(self, number: int) -> str | None:
+        token: str | None = self._inner.id_to_token(number)
+        return token
+
+    def id_of(self, token: str) -> int | None:
+        number: int | None = self._inner.token_to_id(token)
+        return number

@@ -1,5 +1,6 @@
 """What a finished job tells its caller."""
 
+import glob
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,7 +47,7 @@ class Summary:
         if self.vocab_size is None:
             counts = shlex.quote(str(self.output))
             return ["To train on it:", f"  tokenmill train --counts {counts} --output DIR"]
-        tokenizer, data = str(self.output / "tokenizer"), str(self.output / "data")
+        tokenizer, data = str(self.output / "tokenizer"), glob.escape(str(self.output / "data"))
         steps = [f"  tokenizer = transformers.AutoTokenizer.from_pretrained({tokenizer!r})"]
         if self.shards:
             steps.append(f"  dataset = datasets.load_dataset('parquet', data_dir={data!r})")

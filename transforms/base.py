@@ -1,11 +1,14 @@
 """What the transforms share."""
 
+import os
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import apache_beam as beam
 
 from tokenmill.board import Board
+from tokenmill.errors import TokenmillError
 
 PCollection = Any
 """Beam's types are not annotated, so each transform's docstring names its elements."""
@@ -30,3 +33,11 @@ class Transform(beam.PTransform):  # type: ignore[misc]
 
 def reporter(board: Board | None, task: str) -> Callable[[int], None]:
     return board.reporter(task) if board else lambda amount: None
+
+
+def fresh_folder(folder: str | os.PathLike[str]) -> Path:
+    """A folder to write to, which must hold nothing: old files would pass for new ones."""
+    path = Path(folder).absolute()
+    if any(path.glob("[!.]*")):
+        raise TokenmillError(f"{folder} is not empty; remove it, or write to another folder.")
+    return path

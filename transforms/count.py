@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,9 @@ from tokenmill.counts import WordCounts
 from tokenmill.kernels.lattice import sum_pairs
 from tokenmill.kernels.ragged import Array
 from tokenmill.models import Model
-from tokenmill.tasks import count_shard
-from tokenmill.transforms.base import PCollection, Transform, reporter
+from tokenmill.options import OPTIONS
+from tokenmill.tasks import count_shard, respill_counts
+from tokenmill.transforms.base import PCollection, Transform, fresh_folder, reporter
 from tokenmill.transforms.read import as_shards
 
 Partition = tuple[int, WordCounts]
@@ -61,15 +62,15 @@ class CountWords(Transform):
         board: Board | None = None,
     ) -> None:
         super().__init__(board)
-        self._split, self._work, self._cache = model.split, work, cache
+        self._model, self._work, self._cache = model, work, cache
 
     def expand(self, documents: PCollection) -> PCollection:
-        split, cache, board = self._split, self._cache, self._board
+        model, cache, board = self._model, self._cache, self._board
         folder = _scratch_folder(self._work)
 
         def count(shard: Shard) -> Iterator[str]:
             path = folder / shard.name
-            totals = count_shard(shard, split, path, cache, reporter(board, shard.name))
+            totals = count_shard(shard, model.split, path, cache, reporter(board, shard.name))
             if board:
                 board.post(shard.name, asdict(totals))
             yield str(path)
@@ -78,35 +79,35 @@ class CountWords(Transform):
 
 
 class ReadCounts(Transform):
-    """Gives the partitions of the sum of some stored counts. `work` is as for `CountWords`."""
+    """Gives the partitions of a weighted sum of stored counts. `work` is as for `CountWords`."""
 
     def __init__(
         self,
         model: Model,
-        folders: Iterable[str | os.PathLike[str]],
+        folders: Any,
         *,
         work: str | os.PathLike[str],
+        weights: Sequence[float] = (),
         board: Board | None = None,
     ) -> None:
         super().__init__(board)
-        self._work = work
-        self.files = [
-            path.absolute()
-            for folder in folders
-            for path in counts.find_counts(Path(folder), model.split.name)
-        ]
+        self._model, self._work = model, work
+        self._files = counts.find_counts(
+            OPTIONS["counts"].check("counts", folders), weights, model.split.name
+        )
 
     def expand(self, pipeline: PCollection) -> PCollection:
-        folder, board = _scratch_folder(self._work), self._board
+        model, files, board = self._model, self._files, self._board
+        folder = _scratch_folder(self._work)
 
-        def respill(file: tuple[int, str]) -> Iterator[str]:
-            source, path = Path(file[1]), folder / f"{file[0]:09}"
-            counting.spill(counts.read_counts(source), path)
-            reporter(board, path.name)(source.stat().st_size)
+        def respill(number: int) -> Iterator[str]:
+            path = folder / f"{number:09}"
+            respill_counts(files[number], model.split, path)
+            reporter(board, path.name)(files[number].path.stat().st_size)
             yield str(path)
 
-        files = pipeline | beam.Create(list(enumerate(map(str, self.files))))
-        return files | self._each(respill) | "Sum" >> _SumSpills(board)
+        numbers = pipeline | beam.Create(range(len(files)))
+        return numbers | self._each(respill) | "Sum" >> _SumSpills(board)
 
 
 class WriteCounts(Transform):
@@ -116,7 +117,7 @@ class WriteCounts(Transform):
         self, model: Model, folder: str | os.PathLike[str], *, board: Board | None = None
     ) -> None:
         super().__init__(board)
-        self._split, self._folder = model.split.name, Path(folder).absolute()
+        self._split, self._folder = model.split.name, fresh_folder(folder)
 
     def expand(self, partitions: PCollection) -> PCollection:
         split, folder, board = self._split, self._folder, self._board

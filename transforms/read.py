@@ -1,21 +1,21 @@
 """Turning files, or a pipeline's own strings, into shards."""
 
+import sys
 import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
-import pyarrow as pa
 from apache_beam.transforms.window import GlobalWindows
 
 from tokenmill.corpus.inputs import find_inputs
-from tokenmill.corpus.lines import BLOCK_BYTES
 from tokenmill.corpus.shards import FileShard, MemoryShard, Shard, plan_shards
+from tokenmill.corpus.texts import checked
 from tokenmill.errors import TokenmillError
 from tokenmill.options import OPTIONS
 from tokenmill.transforms.base import PCollection, Transform
 
-_BATCHES_PER_SHARD = 32
+_SHARD_BYTES = 64 << 20
 
 
 class ReadShards(Transform):
@@ -41,36 +41,25 @@ class ReadCorpus(ReadShards):
 class _Gather(beam.DoFn):  # type: ignore[misc]
     def start_bundle(self) -> None:
         self._texts: list[str] = []
-        self._characters = 0
-        self._batches: list[pa.Array] = []
+        self._size = 0
 
     def process(self, element: object) -> Iterator[Shard]:
         if isinstance(element, Shard):
             yield element
             return
-        if not isinstance(element, str):
-            raise TokenmillError(f"A document must be a str, not {type(element).__name__}.")
-        self._texts.append(element)
-        self._characters += len(element) + 1
-        if self._characters >= BLOCK_BYTES:
-            self._close_batch()
-            if len(self._batches) == _BATCHES_PER_SHARD:
-                yield self._close_shard()
+        self._texts += checked([element])
+        self._size += sys.getsizeof(element)
+        if self._size >= _SHARD_BYTES:
+            yield self._close_shard()
 
     def finish_bundle(self) -> Iterator[Any]:
         if self._texts:
-            self._close_batch()
-        if self._batches:
             yield GlobalWindows.windowed_value(self._close_shard())
-
-    def _close_batch(self) -> None:
-        self._batches.append(pa.array(self._texts, pa.large_string()))
-        self._texts, self._characters = [], 0
 
     def _close_shard(self) -> Shard:
         # A bundle that runs twice may group its strings otherwise, so no name is used twice.
-        shard = MemoryShard(f"texts-{uuid.uuid4().hex}", tuple(self._batches))
-        self._batches = []
+        shard = MemoryShard(f"texts-{uuid.uuid4().hex}", self._texts)
+        self.start_bundle()
         return shard
 
 

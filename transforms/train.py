@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
 
 import apache_beam as beam
 
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.ragged import Array
 from tokenmill.models import Model
-from tokenmill.transforms.base import PCollection, Transform
+from tokenmill.transforms.base import PCollection, Transform, fresh_folder
 from tokenmill.transforms.count import CountPairs, Partition
 
 
@@ -21,7 +20,8 @@ class TrainTokenizer(Transform):
 
     def __init__(self, model: Model, folder: str | os.PathLike[str]) -> None:
         super().__init__()
-        self._model, self._folder = model, Path(folder).absolute()
+        model.check_trainable()
+        self._model, self._folder = model, fresh_folder(folder)
 
     def expand(self, partitions: PCollection) -> PCollection:
         model, folder = self._model, self._folder
@@ -30,7 +30,7 @@ class TrainTokenizer(Transform):
             words = [table for _, table in sorted(parts, key=lambda part: part[0])]
             if not any(table.words.rows for table in words):
                 raise TokenmillError("There is no text to train on.")
-            model.train(words, pairs[0], lambda size: None).save(folder)
+            model.train(words, pairs[0], lambda size: None).saved.write(folder)
             yield str(folder)
 
         pairs = partitions | CountPairs(model)

@@ -3,35 +3,34 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from helpers import as_ragged, as_strings, to_lists
+from helpers import as_ragged, to_lists
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tokenmill.counts import WordCounts
 from tokenmill.kernels.bpe_apply import Merges
 from tokenmill.kernels.lattice import sum_pairs
-from tokenmill.kernels.ragged import translate
+from tokenmill.kernels.spelling import Speller, id_table, unknown
 from tokenmill.models import bpe_trainer
 
 
-class Letters:
-    def __init__(self, special=()):
-        self.tokens = [*special, *"abc"]
-
-    def spell(self, words):
-        ids = np.zeros(256, np.uint32)
-        ids[list(b"abc")] = [self.tokens.index(letter) for letter in "abc"]
-        return translate(words, ids)
+def letters(special=()):
+    tokens = [*special, *"abc"]
+    ids = {ord(letter): tokens.index(letter) for letter in "abc"}
+    return bpe_trainer.Alphabet(tokens, Speller(id_table(ids, ids), False, unknown()).spell)
 
 
-def slow_train(counts, tokens, vocab_size, min_frequency):
+def slow_train(counts, tokens, limits):
+    vocab_size, min_frequency, longest, may_respell = limits
     vocab, merges = {token: n for n, token in enumerate(tokens)}, []
     words = {word: list(word) for word in counts}
     while len(vocab) < vocab_size:
         pairs = Counter()
         for word, symbols in words.items():
             for pair in pairwise(symbols):
-                pairs[pair] += counts[word]
+                token = "".join(pair)
+                if len(token) < max(longest or 99, 3) and (may_respell or token not in vocab):
+                    pairs[pair] += counts[word]
         best = min(pairs, key=lambda p: (-pairs[p], vocab[p[0]], vocab[p[1]]), default=None)
         if best is None or pairs[best] < max(min_frequency, 1):
             break
@@ -44,13 +43,12 @@ def slow_train(counts, tokens, vocab_size, min_frequency):
     return vocab, merges
 
 
-def fast_train(counts, alphabet, vocab_size, min_frequency):
-    halves = list(counts)[::2], list(counts)[1::2]
-    parts = [WordCounts(as_strings(h), np.array([counts[w] for w in h], np.int64)) for h in halves]
-    pairs = sum_pairs(bpe_trainer.count_pairs(part, alphabet) for part in parts)
-    return bpe_trainer.learn_merges(
-        parts, pairs, alphabet, vocab_size=vocab_size, min_frequency=min_frequency, advance=int
+def fast_train(counts, alphabet, limits):
+    parts = [WordCounts.from_dict(dict(list(counts.items())[half::2])) for half in (0, 1)]
+    pairs = sum_pairs(
+        bpe_trainer.count_pairs(part, alphabet.spell, len(alphabet.tokens)) for part in parts
     )
+    return bpe_trainer.learn_merges(parts, pairs, alphabet, limits, int)
 
 
 @settings(max_examples=400)
@@ -59,18 +57,23 @@ def fast_train(counts, alphabet, vocab_size, min_frequency):
         st.text("abc", max_size=14), st.integers(0, 5) | st.integers(0, 2**45), max_size=12
     ),
     special=st.lists(st.text("abc", min_size=2, max_size=4), unique=True, max_size=3),
-    vocab_size=st.integers(6, 60) | st.just(70_000),
-    min_frequency=st.integers(0, 4),
+    limits=st.builds(
+        bpe_trainer.Limits,
+        st.integers(6, 60) | st.just(70_000),
+        st.integers(0, 4),
+        st.none() | st.integers(1, 6),
+        st.booleans(),
+    ),
 )
-def test_trains_as_the_reference_does(counts, special, vocab_size, min_frequency):
-    alphabet = Letters(special)
-    expected = slow_train(counts, alphabet.tokens, vocab_size, min_frequency)
-    assert fast_train(counts, alphabet, vocab_size, min_frequency) == expected
+def test_trains_as_the_reference_does(counts, special, limits):
+    alphabet = letters(special)
+    expected = slow_train(counts, alphabet.tokens, limits)
+    assert fast_train(counts, alphabet, limits) == expected
 
 
 @pytest.mark.parametrize("count", [2**31, 2**32, 2**40])
 def test_counts_past_32_bits_come_first(count):
-    _, merges = fast_train({"ab": 1000, "cb": count}, Letters(), 4, 2)
+    _, merges = fast_train({"ab": 1000, "cb": count}, letters(), bpe_trainer.Limits(4, 2))
     assert merges == [("c", "b")]
 
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tokenmill import reference
-from tokenmill.kernels.cut import cut
-from tokenmill.kernels.utf8 import spell
+from tokenmill.kernels.cut import FIRM, UNSEEN, UNSURE, cut, undo_unsure_cuts
+from tokenmill.kernels.utf8 import CODE_POINTS, spell
 
 EVERY_CHARACTER = spell(np.r_[0:0xD800, 0xE000:0x110000])
 ALL_WHITESPACE = reference.matching(r"\s", EVERY_CHARACTER)
@@ -18,7 +18,7 @@ def slow_cut(text):
 
 
 def fast_cut(texts):
-    chunks, firsts = cut(as_strings(texts))
+    chunks, firsts = cut(as_strings(texts), " \n")
     return grouped(to_texts(chunks), firsts)
 
 
@@ -29,7 +29,7 @@ def test_cuts_as_the_reference_does(texts):
 
 def test_knows_every_whitespace_character():
     text = " ".join(EVERY_CHARACTER)
-    chunks, _ = cut(as_strings([text]))
+    chunks, _ = cut(as_strings([text]), " \n")
     assert np.diff(chunks.offsets).tolist() == [len(each.encode()) for each in slow_cut(text)]
 
 
@@ -43,3 +43,14 @@ def test_sees_whitespace_across_a_block_boundary():
 def test_has_room_for_the_most_chunks_there_can_be():
     texts = ["a", "a b\n", "", *["a a a a "] * 100, *"abcdefgh" * 50]
     assert fast_cut(texts) == [slow_cut(text) for text in texts]
+
+
+@given(st.lists(st.text("aé語x?  ", max_size=30), max_size=6))
+def test_keeps_only_cuts_between_firm_characters(texts):
+    states = np.full(CODE_POINTS, UNSURE, np.uint8)
+    states[[*map(ord, "aé語")]], states[ord("?")] = FIRM, UNSEEN
+    chunks, firsts = cut(as_strings(texts), " ")
+    chunks, unseen = undo_unsure_cuts(chunks, firsts, states)
+    expected = [re.split("(?<=[aé語])(?= [aé語])", text) if text else [] for text in texts]
+    assert grouped(to_texts(chunks), firsts) == expected
+    assert spell(unseen) == "?" * any(re.search(r"\? |\S \?", text) for text in texts)

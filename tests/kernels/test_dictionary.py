@@ -21,6 +21,10 @@ def check(batches):
     for batch in batches:
         ids = dictionary.add(as_ragged(batch, np.uint8))[: len(batch)]
         assert ids.tolist() == [slow.setdefault(string, len(slow)) for string in batch]
+        others = [*batch, *(string + b"\0" for string in batch)]
+        assert dictionary.find(as_ragged(others, np.uint8)).tolist() == [
+            slow.get(s, -1) for s in others
+        ]
     assert list(map(bytes, to_lists(dictionary.strings))) == list(slow)
 
 

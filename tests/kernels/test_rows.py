@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tokenmill.kernels.packing import pack, unpack
-from tokenmill.kernels.ragged import PADDING, RaggedBuilder, gather, translate
+from tokenmill.kernels.ragged import PADDING, RaggedBuilder, gather, replace_rows
 from tokenmill.kernels.tally import count_byte, tally, tally_rows
 from tokenmill.kernels.utf8 import SeenCharacters
 
@@ -27,10 +27,11 @@ def test_builder(batches):
     assert to_lists(builder.filled) == [row for rows in batches for row in rows]
 
 
-@given(small_rows)
-def test_translate(rows):
-    squares = translate(as_ragged(rows, np.uint8), np.arange(5, dtype=np.uint32) ** 2)
-    assert to_lists(squares) == [[n * n for n in row] for row in rows]
+@given(small_rows, st.data())
+def test_replace_rows(rows, data):
+    new = data.draw(st.dictionaries(st.sampled_from(range(len(rows))), edge)) if rows else {}
+    replaced = replace_rows(as_ragged(rows), np.array(list(new), int), as_ragged(new.values()))
+    assert to_lists(replaced) == [new.get(index, row) for index, row in enumerate(rows)]
 
 
 @given(small_rows)

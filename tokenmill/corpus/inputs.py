@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tokenmill import manifest
 from tokenmill.corpus.formats import KNOWN_NAMES, has_known_name
-from tokenmill.errors import TokenmillError
+from tokenmill.errors import MissingFileError, TokenmillError
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,19 @@ def find_inputs(
     files: dict[Path, InputFile] = {}
     passed_over: list[Path] = []
     for name in inputs:
-        paths: list[Path] = []
+        found: dict[Path, bool] = {}  # Whether each file is to be read.
         for match in _matches(name):
-            is_folder = match.is_dir()
-            for path in _walk(match, frozenset()) if is_folder else [match]:
-                if not is_output(path):
-                    (paths if not is_folder or has_known_name(path) else passed_over).append(path)
+            if match.is_dir():
+                for path in _walk(match, frozenset()):
+                    found.setdefault(path, has_known_name(path))
+            else:
+                found[match] = True
+        earlier = {
+            each for path in found if path.name == manifest.NAME for each in _output_of(path)
+        }
+        candidates = [path for path in found if path not in earlier and not is_output(path)]
+        paths = [path for path in candidates if found[path]]
+        passed_over += (path for path in candidates if not found[path])
         if not paths:
             raise TokenmillError(f"{name}: holds no files to read ({KNOWN_NAMES}).")
         for path in sorted(paths):
@@ -50,16 +58,30 @@ def find_inputs(
     return Inputs(list(files.values()), sorted(set(unread)))
 
 
+def _output_of(path: Path) -> list[Path]:
+    """The files of the output that a manifest stands for, if it is one of ours."""
+    try:
+        return [path, *(path.parent / name for name in manifest.listed_files(path))]
+    except TokenmillError:
+        return []
+
+
 def _matches(name: Path) -> list[Path]:
     """What a name or glob stands for. As much of it as exists is taken literally."""
     if os.path.exists(name):
         return [name]
     root = next(parent for parent in name.parents if os.path.exists(parent))
     pattern = str(name.relative_to(root))
+    # A glob passes over a folder that it may not open, and would lose its documents.
+    for parent in Path(pattern).parents:
+        for folder in glob.glob(f"{parent}/", root_dir=root, recursive=True):
+            os.scandir(root / folder).close()
     if matches := glob.glob(pattern, root_dir=root, recursive=True):
         return [root / match for match in matches]
     is_glob = glob.escape(pattern) != pattern
-    raise TokenmillError(f"{name}: {'matches no files' if is_glob else 'no such file or folder'}.")
+    raise MissingFileError(
+        f"{name}: {'matches no files' if is_glob else 'no such file or folder'}."
+    )
 
 
 def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:

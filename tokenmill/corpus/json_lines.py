@@ -68,8 +68,12 @@ def _text_of(line: bytes, field: str) -> bytes:
     try:
         record = _DECODER.decode(source)
     except json.JSONDecodeError as error:
+        if line.startswith(b"\x1f\x8b"):
+            raise _BadRecordError("gzip data; end the file's name in .gz.") from None
         if line.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in line[:4]:
             raise _BadRecordError("UTF-16 or binary data; save the text as UTF-8.") from error
+        if line.startswith(b"["):
+            raise _BadRecordError("a JSON array; write one object to a line instead.") from None
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
         raise _BadRecordError(f"broken JSON at column {error.colno}: {cause}.") from error
     except RecursionError:

@@ -12,6 +12,7 @@ from tokenmill.corpus.formats import decompressor
 from tokenmill.corpus.inputs import InputFile
 from tokenmill.corpus.json_lines import read_json_lines
 from tokenmill.corpus.lines import Piece, line_start
+from tokenmill.corpus.texts import batches_of
 
 # A larger shard meets each chunk more often, and more shards keep more cores busy.
 _LARGEST_BYTES = 256 << 20
@@ -53,10 +54,10 @@ class FileShard(Shard):
 class MemoryShard(Shard):
     """Documents that arrived as Python strings."""
 
-    batches: tuple[pa.Array, ...]
+    texts: list[str]
 
     def read(self) -> Iterator[tuple[pa.Array, int]]:
-        return ((batch, batch.nbytes) for batch in self.batches)
+        return batches_of(self.texts)
 
 
 def plan_shards(files: Sequence[InputFile], text_field: str) -> list[FileShard]:

@@ -28,7 +28,7 @@ from tokenmill.kernels.pair_table import (
 )
 from tokenmill.kernels.ragged import Array, padded, with_room
 
-_SIZES = np.dtype([(name, np.int64) for name in ("pairs", "heap", "places", "floor")])
+_SIZES = np.dtype([(name, np.int64) for name in ("pairs", "heap", "places", "floor", "limit")])
 _NEIGHBOUR = np.dtype([("count", np.int64), ("places", np.int64), ("cursor", np.int64)])
 _SITE = np.dtype([(name, np.uint32) for name in ("place", "before", "after")])
 _NOWHERE = 0
@@ -62,10 +62,14 @@ class _Scratch(NamedTuple):
 
 
 class Merger:
-    """Merges the pairs of a lattice, given their counts, for as long as one reaches `floor`."""
+    """Merges the pairs of a lattice, given their counts, for as long as one reaches `floor`.
 
-    def __init__(self, lattice: Lattice, pairs: Array, floor: int) -> None:
-        pairs = pairs[pairs["count"] >= floor]
+    A pair counts only if it covers fewer than `limit` cells, or just two.
+    """
+
+    def __init__(self, lattice: Lattice, pairs: Array, floor: int, limit: int) -> None:
+        lengths = sum(lattice.lengths[side] for side in pair_of(pairs["key"]))
+        pairs = pairs[(pairs["count"] >= floor) & (lengths < max(limit, 3))]
         ends = np.cumsum(pairs["places"]) + 1
         pairs["start"] = ends - pairs["places"]
         listed = int(pairs["places"].sum())
@@ -74,7 +78,7 @@ class Merger:
 
         # Each merge at a place removes a token from the lattice, and takes room for one place.
         places = padded(1 + listed + len(lattice.cells), np.uint32)
-        sizes = np.array([(len(pairs), len(pairs), 1 + listed, floor)], _SIZES)
+        sizes = np.array([(len(pairs), len(pairs), 1 + listed, floor, limit)], _SIZES)
         self._index = _Index(pair_table(pairs, 2 * len(pairs)), heap_of(pairs), places, sizes)
         self._lattice = lattice
         tokens = len(lattice.lengths)
@@ -89,6 +93,10 @@ class Merger:
     def best(self) -> tuple[int, int] | None:
         """The ids of the commonest pair."""
         return None if self._key == FREE else _ids(self._key)
+
+    def skip(self) -> None:
+        """Leave the commonest pair unmerged."""
+        self._key, self._needed = _pop(self._index, len(self._lattice.lengths))
 
     def merge(self, ids: Sequence[int], watched: Array) -> list[tuple[int, int]]:
         """Merge the commonest pair into each of these tokens in turn, and return the pairs.
@@ -159,7 +167,14 @@ def _key_beside(neighbour: int, token: int, is_before: bool) -> int:
 
 @inline
 def _move_counts(
-    index: _Index, side: _Side, met: int, old: int, new: int, is_before: bool, start: int
+    index: _Index,
+    lengths: Array,
+    side: _Side,
+    met: int,
+    old: int,
+    new: int,
+    is_before: bool,
+    start: int,
 ) -> int:
     """Each neighbour now stands beside `new` rather than `old`. Index the pairs that this makes.
 
@@ -178,7 +193,7 @@ def _move_counts(
 
         former = pairs[slot_of(pairs, _key_beside(token, old, is_before))]
         former.count -= count * (former.key != FREE)
-        if count >= sizes.floor:
+        if count >= sizes.floor and lengths[token] + lengths[new] < sizes.limit:
             key = _key_beside(token, new, is_before)
             pair = pairs[slot_of(pairs, key)]
             pair.key, pair.count, pair.places, pair.start = key, count, places, start
@@ -235,8 +250,8 @@ def _merge(
     # In `abab`, the first merge makes the pair (ab, a) that the second unmakes: so, in this order.
     # One side's lists take over the room of the list that is now used up.
     sizes = index.sizes[0]
-    sizes.places = _move_counts(index, after, met_after, right, token, False, sizes.places)
-    _move_counts(index, before, met_before, left, token, True, pair.start)
+    sizes.places = _move_counts(index, lengths, after, met_after, right, token, False, sizes.places)
+    _move_counts(index, lengths, before, met_before, left, token, True, pair.start)
     for site in sites[:merged]:
         _list_place(index.places, before, site.before, site.place - lengths[site.before])
         _list_place(index.places, after, site.after, site.place)

@@ -11,20 +11,24 @@ from tokenmill.kernels.machine import (
     unsigned,
 )
 from tokenmill.kernels.ragged import Array, Ragged, padded
+from tokenmill.kernels.utf8 import character_at, character_before
 
 _ONE = unsigned(1)
 _UNROLLED = 16
 
+UNSEEN, FIRM, UNSURE, ASKED = range(4)
+"""What is known of a character beside a cut."""
 
-def cut(documents: Ragged) -> tuple[Ragged, Array]:
-    """Cut before each space or newline that follows anything but whitespace.
+
+def cut(documents: Ragged, separators: str) -> tuple[Ragged, Array]:
+    """Cut before each of one or two ASCII separators, where it follows anything but whitespace.
 
     `["a b  c", "d"]` gives the chunks `["a", " b", "  c", "d"]` and, as the index of each
     document's first chunk, `[0, 3, 4]`. The documents' offsets start at zero.
     """
     cuts = padded(documents.offsets[-1] // 2 + 2 * documents.rows, np.int64)
     first_chunks = np.empty_like(documents.offsets)
-    _cut(documents.values, documents.offsets, cuts, first_chunks)
+    _cut(documents, ord(separators[0]), ord(separators[-1]), cuts, first_chunks)
     return Ragged(documents.values, cuts[: first_chunks[-1] + 1]), first_chunks
 
 
@@ -54,14 +58,15 @@ def _whitespace(text: Array, at: int) -> tuple[int, int, int]:
 
 
 @kernel
-def _cut(text: Array, offsets: Array, cuts: Array, first_chunks: Array) -> None:
+def _cut(documents: Ragged, separator: int, other: int, cuts: Array, first_chunks: Array) -> None:
+    text, offsets = documents
     found = document = 0
     carry = unsigned(0)
     for block in range(0, offsets[-1] + 1, BLOCK_BYTES):
         one, two, three = _whitespace(text, block)
         after_whitespace = carry | one << 1 | two << 2 | three << 3
         carry = one >> 63 | two >> 62 | three >> 61
-        mask = (_is(text, block, 0x20) | _is(text, block, 0x0A)) & ~after_whitespace
+        mask = (_is(text, block, separator) | _is(text, block, other)) & ~after_whitespace
 
         while document < len(offsets) and offsets[document] < block + BLOCK_BYTES:
             bit = _ONE << unsigned(offsets[document] - block)
@@ -77,3 +82,37 @@ def _cut(text: Array, offsets: Array, cuts: Array, first_chunks: Array) -> None:
                 mask &= mask - _ONE
             found += _UNROLLED
         found = total
+
+
+def undo_unsure_cuts(chunks: Ragged, first_chunks: Array, states: Array) -> tuple[Ragged, Array]:
+    """Keep only the cuts whose separator stands between two `FIRM` characters, in place.
+
+    `states` is by code point. Returns the chunks, and the code points that were `UNSEEN`.
+    """
+    asked = padded(min(2 * chunks.rows, len(states)), np.uint32)
+    unseen = _undo_unsure_cuts(chunks, first_chunks, states, asked)
+    return chunks.slice(0, first_chunks[-1]), asked[:unseen]
+
+
+@kernel
+def _undo_unsure_cuts(chunks: Ragged, first_chunks: Array, states: Array, asked: Array) -> int:
+    text, cuts = chunks
+    kept = unseen = first = 0
+    for document in range(1, len(first_chunks)):
+        stop = first_chunks[document]
+        kept += first < stop
+        for index in range(first + 1, stop):
+            at = cuts[unsigned(index)]
+            before = character_before(text, at)
+            after = character_at(text, at + 1)[0] if at + 1 < cuts[stop] else 0
+            cuts[unsigned(kept)] = at
+            if states[unsigned(before)] == FIRM and states[unsigned(after)] == FIRM:
+                kept += 1
+                continue
+            for code_point in (before, after):
+                if states[code_point] == UNSEEN:
+                    states[code_point], asked[unseen] = ASKED, code_point
+                    unseen += 1
+        cuts[kept] = cuts[stop]
+        first_chunks[document], first = kept, stop
+    return unseen

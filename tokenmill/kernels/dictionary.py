@@ -74,6 +74,14 @@ class Dictionary:
             )
         return ids
 
+    def find(self, strings: Ragged) -> Array:
+        """The id of each string, or -1. Several threads may do this at once."""
+        ids = np.empty(strings.rows, np.int64)
+        _find(
+            _Table(self._slots, self._keys, self._strings.room), strings, np.empty(1, _LOOKUP), ids
+        )
+        return ids
+
     def _reserve(self, more: Ragged) -> None:
         most = len(self) + more.rows
         self._strings.reserve(more)
@@ -127,6 +135,20 @@ def _probe(table: _Table, lookup: Any, data: Array, start: int, stop: int) -> in
     return slot
 
 
+@inline
+def _prepare(lookup: Any, slots: Array, data: Array, start: int, stop: int) -> None:
+    low, high = _key(data, start, stop)
+    lookup.low, lookup.high, lookup.slot = low, high, _slot(slots, mix(low, high))
+
+
+@kernel
+def _find(table: _Table, strings: Ragged, lookups: Array, ids: Array) -> None:
+    for row in range(len(ids)):
+        start, stop = strings.offsets[row], strings.offsets[row + 1]
+        _prepare(lookups[0], table.slots, strings.values, start, stop)
+        ids[row] = table.slots[_probe(table, lookups[0], strings.values, start, stop)] - 1
+
+
 @kernel
 def _add(
     table: _Table, size: int, strings: Ragged, ids: Array, lookups: Array, unsure: Array
@@ -142,10 +164,8 @@ def _add(
         found = ids[first : first + len(offsets) - 1]
 
         for n in range(len(found)):
-            low, high = _key(data, offsets[n], offsets[n + 1])
-            slot = _slot(slots, mix(low, high))
-            lookups[n].low, lookups[n].high, lookups[n].slot = low, high, slot
-            prefetch(slots, slot)
+            _prepare(lookups[n], slots, data, offsets[n], offsets[n + 1])
+            prefetch(slots, lookups[n].slot)
 
         for n in range(len(found)):
             found[n] = slots[lookups[n].slot]

@@ -15,11 +15,13 @@ import numpy as np
 
 from tokenmill.kernels.jit import inline, kernel
 from tokenmill.kernels.machine import unsigned
-from tokenmill.kernels.pair_table import FREE, pair_key, slot_of, with_pair_room
+from tokenmill.kernels.pair_table import FREE, pair_key, pair_keys, pair_of, slot_of, with_pair_room
 from tokenmill.kernels.ragged import Array, Ragged
 
 BOUNDARY = 0
 """The token between words. To make room for it, the lattice calls the token with id n `n + 1`."""
+BARRIER = 2**32 - 1
+"""A symbol that is laid out as a boundary, and so is never merged."""
 MAX_CELLS = 2**32 - 1
 
 PAIR = np.dtype(
@@ -128,3 +130,10 @@ def sum_pairs(parts: Iterable[Array]) -> Array:
     for field in ("count", "places"):
         np.add.at(sums[field], rows, pairs[field])
     return sums
+
+
+def renumber_pairs(pairs: Array, ids: Array) -> Array:
+    """The pairs of the same words, were each symbol n spelled as `ids[n]`."""
+    renumbered = pairs.copy()
+    renumbered["key"] = pair_keys(*(ids[side - 1] + 1 for side in pair_of(pairs["key"])))
+    return sum_pairs([renumbered])

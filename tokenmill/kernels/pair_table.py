@@ -27,8 +27,8 @@ def _pair_key(left: Any, right: Any) -> Any:
 pair_key = inline(_pair_key)
 
 
-def pair_of(key: int) -> tuple[int, int]:
-    """The left and the right id of a key."""
+def pair_of(key: Any) -> tuple[Any, Any]:
+    """The left and the right id of a key, or of an array of keys."""
     return (key >> _ID_BITS) - 1, key & (1 << _ID_BITS) - 1
 
 

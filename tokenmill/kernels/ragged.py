@@ -1,6 +1,7 @@
 """Rows of different lengths in one array: how kernels hold strings and lists of ids."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ Array = NDArray[Any]
 PADDING = 128
 """Spare elements after the last row, so that kernels can read and write in whole vectors."""
 _AHEAD = 48
+_USUAL_ROW_BYTES = 16
 _GROWTH = 4
 """Generous, since room costs nothing until it is written to, and copying does."""
 
@@ -51,6 +53,21 @@ def ragged(values: Array, offsets: Array) -> Ragged:
     copy = padded(last - first, values.dtype)
     copy[: last - first] = values[first:last]
     return Ragged(copy, np.subtract(offsets, first, dtype=np.int64))
+
+
+def offsets_of(lengths: Iterable[int] | Array) -> Array:
+    if not isinstance(lengths, np.ndarray):
+        lengths = np.fromiter(lengths, np.int64)
+    return np.cumulative_sum(lengths, dtype=np.int64, include_initial=True)
+
+
+def lists_of(rows: Sequence[Sequence[int]]) -> Ragged:
+    return ragged(np.fromiter(chain.from_iterable(rows), np.uint32), offsets_of(map(len, rows)))
+
+
+def singles(ids: Array) -> Ragged:
+    """A row for each id."""
+    return ragged(ids.astype(np.uint32), np.arange(len(ids) + 1))
 
 
 def with_room(array: Array, used: int, size: int) -> Array:
@@ -105,15 +122,36 @@ def gather(
 
     With the table `[[7], [8, 9]]`, the ids `[[1, 0], []]` give `[[8, 9, 7], []]`.
     """
-    edges = np.array(before, np.uint32), np.array(after, np.uint32)
+    dtype = table.values.dtype
+    edges = np.array(before, dtype), np.array(after, dtype)
     offsets = np.zeros(ids.rows + 1, np.int64)
-    room = 3 * len(ids.flat) + ids.rows * (len(before) + len(after))
+    room = _USUAL_ROW_BYTES // dtype.itemsize * len(ids.flat) + ids.rows * (
+        len(before) + len(after)
+    )
     while True:
-        joined = Ragged(padded(room, np.uint32), offsets)
+        joined = Ragged(padded(room, dtype), offsets)
         needed = _gather(table, ids, *edges, joined)
         if needed <= room:
             return joined
         room = needed
+
+
+def take(rows: Ragged, indices: Array) -> Ragged:
+    return gather(rows, singles(indices))
+
+
+def concatenate(*parts: Ragged) -> Ragged:
+    builder = RaggedBuilder(parts[0].values.dtype)
+    for part in parts:
+        builder.append(part)
+    return builder.filled
+
+
+def replace_rows(rows: Ragged, indices: Array, new: Ragged) -> Ragged:
+    """The rows, with `new` in place of those at these indices."""
+    sources = np.arange(rows.rows)
+    sources[indices] = rows.rows + np.arange(new.rows)
+    return take(concatenate(rows, new), sources) if new.rows else rows
 
 
 @inline
@@ -151,16 +189,3 @@ def _gather(table: Ragged, ids: Ragged, before: Array, after: Array, joined: Rag
         size = _put(joined.values, size, room, after)
         joined.offsets[row + 1] = size
     return size
-
-
-def translate(rows: Ragged, table: Array) -> Ragged:
-    """The rows with `table[value]` for each value."""
-    translated = padded(len(rows.flat), table.dtype)
-    _translate(rows.flat, table, translated)
-    return Ragged(translated, rows.offsets - rows.offsets[0])
-
-
-@kernel
-def _translate(values: Array, table: Array, translated: Array) -> None:
-    for index in range(len(values)):
-        translated[index] = table[values[index]]

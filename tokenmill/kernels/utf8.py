@@ -1,10 +1,13 @@
-"""Reading characters from UTF-8 that is known to be valid."""
+"""Characters and Python strings, to and from UTF-8 that is known to be valid."""
+
+from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
 
 from tokenmill.kernels.jit import inline, kernel
 from tokenmill.kernels.machine import signed, unsigned
-from tokenmill.kernels.ragged import Array, Ragged
+from tokenmill.kernels.ragged import Array, Ragged, offsets_of, ragged
 
 CODE_POINTS = 0x110000
 
@@ -20,6 +23,33 @@ def character_at(data: Array, at: int) -> tuple[int, int]:
     for index in range(at + 1, at + length):
         code_point = code_point << 6 | data[unsigned(index)] & 0x3F
     return code_point, at + length
+
+
+@inline
+def character_before(data: Array, end: int) -> int:
+    """The code point that ends before a byte."""
+    start = end - 1
+    while data[unsigned(start)] & 0xC0 == 0x80:
+        start -= 1
+    return character_at(data, start)[0]
+
+
+@inline
+def count_characters(data: Array) -> int:
+    characters = 0
+    for byte in data:
+        characters += byte & 0xC0 != 0x80
+    return characters
+
+
+def strings_of(texts: Iterable[str]) -> Ragged:
+    encoded = [text.encode() for text in texts]
+    return ragged(np.frombuffer(b"".join(encoded), np.uint8), offsets_of(map(len, encoded)))
+
+
+def texts_of(strings: Ragged) -> list[str]:
+    data, offsets = strings.flat.tobytes(), strings.offsets - strings.offsets[0]
+    return [data[start:stop].decode() for start, stop in pairwise(offsets.tolist())]
 
 
 class SeenCharacters:

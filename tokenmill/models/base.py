@@ -3,50 +3,67 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from pathlib import Path
+from typing import NamedTuple
 
 from tokenmill.counts import WordCounts
-from tokenmill.files import write_text
+from tokenmill.errors import UsageError
+from tokenmill.kernels.lattice import sum_pairs
 from tokenmill.kernels.ragged import Array
 from tokenmill.options import OPTIONS
+from tokenmill.saved import Saved
 from tokenmill.splits import Split
 
 Advance = Callable[[int], object]
-"""Called with the size of the vocabulary so far."""
+"""Called with how far training has come, out of the size of the vocabulary."""
+Merges = Sequence[tuple[str, str]]
 
 
-@dataclass(frozen=True)
-class Trained:
-    """A tokenizer's folder, in memory."""
-
-    files: dict[str, str]
+class Trained(NamedTuple):
+    saved: Saved
     vocab_size: int
-
-    def save(self, folder: Path) -> None:
-        for name, content in self.files.items():
-            write_text(folder / name, content)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Model(ABC):
     """A kind of tokenizer. Its fields are its options, with its defaults."""
 
-    vocab_size: int
+    vocab_size: int | None = None
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            checked = OPTIONS[field.name].check(field.name, getattr(self, field.name))
-            object.__setattr__(self, field.name, checked)
+            if (value := getattr(self, field.name)) is not None:
+                object.__setattr__(self, field.name, OPTIONS[field.name].check(field.name, value))
 
     @property
     @abstractmethod
     def split(self) -> Split:
         """How it finds the words to count."""
 
+    @property
     @abstractmethod
+    def roles(self) -> dict[str, str]:
+        """The special token for each of `bos`, `eos`, `pad`, `unk` and `mask` that it has."""
+
     def count_pairs(self, words: WordCounts) -> Array:
-        """The pairs of neighbouring symbols in one partition of the words."""
+        """The pairs of neighbouring symbols in one partition, if training starts from those."""
+        return sum_pairs([])
 
     @abstractmethod
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
         """Learn from all the partitions, and the sum of their pairs."""
+
+    def check_trainable(self) -> None:
+        """Refuse what can be known to fail before the corpus is read."""
+        return
+
+    def ready_made(self) -> Trained | None:
+        """The tokenizer, if the options leave nothing to learn."""
+        return None
+
+    def from_vocab(self, vocab: dict[str, int], merges: Merges) -> Trained:
+        """A tokenizer of this kind, with a vocabulary that is given."""
+        raise UsageError("This model cannot be built from a vocabulary; load its files instead.")
+
+    def _require_size(self, least: int, purpose: str) -> None:
+        if self.vocab_size is not None and self.vocab_size < least:
+            raise UsageError(f"--vocab-size must be at least {least:,}, for {purpose}.")

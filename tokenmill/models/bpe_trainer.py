@@ -5,8 +5,8 @@ The first merge makes `lo`, which leaves (lo, w): 5 and (lo, t): 2. The second m
 Of equally common pairs, the one with the smallest (left id, right id) goes first.
 """
 
-from collections.abc import Iterator, Sequence, Sized
-from typing import Protocol
+from collections.abc import Callable, Iterator, Sequence, Sized
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,55 +24,69 @@ _FLOOR_DIVISOR = 200
 _FLOOR_STEP = 16
 
 
-class Alphabet(Protocol):
+Spell = Callable[[Ragged], Ragged]
+"""Gives each word as the ids of its symbols."""
+
+
+class Alphabet(NamedTuple):
     """The tokens that there are before any merge."""
 
-    @property
-    def tokens(self) -> Sequence[str]:
-        """By id, the special tokens first."""
+    tokens: Sequence[str]
+    """By id."""
+    spell: Spell
+    prefix: str = ""
+    """What marks a token as continuing a word."""
 
-    def spell(self, words: Ragged) -> Ragged:
-        """Each word as the ids of its symbols."""
+
+class Limits(NamedTuple):
+    vocab_size: int
+    min_frequency: int
+    max_token_length: int | None = None
+    may_respell: bool = True
+    """Whether a merge may spell a token of the alphabet, a special one, and so take its id."""
 
 
-def count_pairs(words: WordCounts, alphabet: Alphabet) -> Array:
-    return lattice.count_pairs(_lay_out([words], alphabet, len(alphabet.tokens)))
+def count_pairs(words: WordCounts, spell: Spell, symbols: int) -> Array:
+    return lattice.count_pairs(_lay_out([words], spell, symbols))
 
 
 def learn_merges(
     words: Sequence[WordCounts],
-    pairs: Array,
+    pairs: Array | None,
     alphabet: Alphabet,
-    *,
-    vocab_size: int,
-    min_frequency: int,
+    limits: Limits,
     advance: Advance,
 ) -> tuple[dict[str, int], list[tuple[str, str]]]:
-    """The vocabulary and the merges."""
-    tokens = list(alphabet.tokens)
+    """The vocabulary and the merges. Without `pairs`, it counts them itself."""
+    tokens, size = list(alphabet.tokens), limits.vocab_size
     vocab = {token: number for number, token in enumerate(tokens)}
     merges: list[tuple[str, str]] = []
-    cells = _lay_out(words, alphabet, vocab_size)
+    cells = _lay_out(words, alphabet.spell, size)
 
-    # A merge that spells a token of the alphabet, a special one, takes that token's id. The kernel
-    # knows no spellings, so it leaves to us each pair whose left token is the start of one.
+    def join(left: int, right: int) -> str:
+        return tokens[left] + tokens[right][len(alphabet.prefix) :]
+
+    # The kernel knows no spellings, so it leaves to us each pair that may spell an existing token:
+    # those whose left token is the start of one.
     starts = {token[:length] for token in tokens for length in range(1, len(token))}
-    watched = np.zeros(vocab_size, np.bool_)
+    watched = np.zeros(size, np.bool_)
     watched[: len(tokens)] = [token in starts for token in tokens]
 
-    for merger in _mergers(cells, pairs, vocab_size, max(min_frequency, 1)):
-        while len(vocab) < vocab_size and (best := merger.best):
-            token = tokens[best[0]] + tokens[best[1]]
-            fresh = range(len(vocab), min(len(vocab) + _merges_per_step(merges), vocab_size))
+    for merger in _mergers(cells, lattice.count_pairs(cells) if pairs is None else pairs, limits):
+        while len(tokens) < size and (best := merger.best):
+            if (token := join(*best)) in vocab and not limits.may_respell:
+                merger.skip()
+                continue
+            fresh = range(len(tokens), min(len(tokens) + _merges_per_step(merges), size))
             ids = [vocab[token]] if token in vocab else fresh
             watched[ids[0]] = token in starts
             for left, right in merger.merge(ids, watched):
                 merges.append((tokens[left], tokens[right]))
-                if (token := tokens[left] + tokens[right]) not in vocab:
+                if (token := join(left, right)) not in vocab:
                     vocab[token] = len(tokens)
                     tokens.append(token)
-            advance(len(vocab))
-        if len(vocab) >= vocab_size:
+            advance(len(tokens))
+        if len(tokens) >= size:
             break
     return vocab, merges
 
@@ -82,22 +96,21 @@ def _merges_per_step(merges: Sized) -> int:
     return 1 + len(merges) // 16
 
 
-def _lay_out(words: Sequence[WordCounts], alphabet: Alphabet, tokens: int) -> lattice.Lattice:
+def _lay_out(words: Sequence[WordCounts], spell: Spell, tokens: int) -> lattice.Lattice:
     cells = 1 + sum(lattice.cells_for(part.words) for part in words)
     if cells > lattice.MAX_CELLS:
         raise TokenmillError(
             f"The distinct words take {cells:,} bytes, and BPE training's limit is "
             f"{lattice.MAX_CELLS:,}; train on a part of the corpus."
         )
-    return lattice.lay_out(words, alphabet.spell, tokens)
+    return lattice.lay_out(words, spell, tokens)
 
 
-def _mergers(
-    cells: lattice.Lattice, pairs: Array, vocab_size: int, lowest: int
-) -> Iterator[Merger]:
-    floor = int(pairs["count"].sum(dtype=float) / vocab_size / _FLOOR_DIVISOR)
+def _mergers(cells: lattice.Lattice, pairs: Array, limits: Limits) -> Iterator[Merger]:
+    lowest, longest = max(limits.min_frequency, 1), limits.max_token_length or lattice.MAX_CELLS
+    floor = int(pairs["count"].sum(dtype=float) / limits.vocab_size / _FLOOR_DIVISOR)
     while floor > lowest:
-        yield Merger(cells, pairs, floor)
+        yield Merger(cells, pairs, floor, longest)
         pairs = lattice.count_pairs(cells)
         floor //= _FLOOR_STEP
-    yield Merger(cells, pairs, lowest)
+    yield Merger(cells, pairs, lowest, longest)

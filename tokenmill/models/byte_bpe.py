@@ -1,98 +1,106 @@
-"""Byte-level BPE, as in GPT-2, RoBERTa and BART.
+"""Byte-level BPE, as in GPT-2, RoBERTa, BART and Llama 3.
 
 `"Ciao, città"` splits into the words `Ciao`, `,` and ` città`. The last is spelled in bytes as
 `Ġ c i t t Ã ł`, and merges join those. Every byte is a token, so no text is ever unknown.
 """
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
-from tokenmill.byte_level import CHARACTERS, ByteSpeller
+from tokenmill import assembly, components, reference
+from tokenmill.byte_level import CHARACTERS, byte_ids
 from tokenmill.counts import WordCounts
-from tokenmill.errors import UsageError
+from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.kernels.ragged import Array
+from tokenmill.kernels.regex_split import GPT4
+from tokenmill.kernels.spelling import Speller, unknown
 from tokenmill.models import bpe_trainer
-from tokenmill.models.base import Advance, Model, Trained
-from tokenmill.splits import Gpt2Split, Split
-
-_SPECIAL = {"bos": "<s>", "pad": "<pad>", "eos": "</s>", "unk": "<unk>", "mask": "<mask>"}
-_BYTE_LEVEL = {"add_prefix_space": False, "trim_offsets": True}
-
-
-class _Alphabet(ByteSpeller):
-    def __init__(self) -> None:
-        self.tokens = [*_SPECIAL.values(), *sorted(CHARACTERS)]
-        super().__init__({token: number for number, token in enumerate(self.tokens)})
+from tokenmill.models.base import Advance, Merges, Trained
+from tokenmill.models.special import WithSpecialTokens
+from tokenmill.models.vocab_files import bpe_files, numbered, size_of
+from tokenmill.reference import Spec
+from tokenmill.saved import Saved
+from tokenmill.splits import Split
 
 
 @dataclass(frozen=True, kw_only=True)
-class ByteBpe(Model):
+class ByteBpe(WithSpecialTokens):
     """`--model byte-bpe`."""
+
+    DEFAULT_ROLES: ClassVar = {
+        "bos": "<s>",
+        "pad": "<pad>",
+        "eos": "</s>",
+        "unk": "<unk>",
+        "mask": "<mask>",
+    }
+    NEEDS_UNKNOWN: ClassVar = False
 
     vocab_size: int = 30_000
     min_frequency: int = 2
+    max_token_length: int | None = None
+    pattern: str = "gpt2"
+    regex: str | None = None
+    split_digits: bool = False
+    nfc: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.vocab_size < (least := len(_Alphabet().tokens)):
-            raise UsageError(
-                f"--vocab-size must be at least {least}, for the 256 bytes and the special tokens."
-            )
+        self._require_size(len(self._alphabet().tokens), "the 256 bytes and the special tokens")
+        if self.regex is not None:
+            if self.pattern != "gpt2":
+                raise UsageError("Give either --pattern or --regex, not both.")
+            try:
+                reference.check_regex(self.regex, "--regex is not a regular expression")
+            except TokenmillError as error:
+                raise UsageError(error) from None
 
     @property
     def split(self) -> Split:
-        return Gpt2Split()
+        regex = self.regex or (None if self.pattern == "gpt2" else GPT4)
+        steps: list[Spec] = [{"type": "Digits", "individual_digits": True}] * self.split_digits
+        steps += [components.split_on({"Regex": regex})] if regex else []
+        steps.append(components.byte_level(use_regex=not regex))
+        return Split(({"type": "NFC"},) * self.nfc, tuple(steps), in_bytes=True)
 
     def count_pairs(self, words: WordCounts) -> Array:
-        return bpe_trainer.count_pairs(words, _Alphabet())
+        tokens, spell, _ = self._alphabet()
+        return bpe_trainer.count_pairs(words, spell, len(tokens))
 
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
-        vocab, merges = bpe_trainer.learn_merges(
-            words,
-            pairs,
-            _Alphabet(),
-            vocab_size=self.vocab_size,
-            min_frequency=self.min_frequency,
-            advance=advance,
+        limits = bpe_trainer.Limits(self.vocab_size, self.min_frequency, self.max_token_length)
+        return self.from_vocab(
+            *bpe_trainer.learn_merges(words, pairs, self._alphabet(), limits, advance)
         )
-        bos, eos = _SPECIAL["bos"], _SPECIAL["eos"]
-        byte_level = {"type": "ByteLevel", **_BYTE_LEVEL, "use_regex": True}
-        spec = {
-            "version": "1.0",
-            "truncation": None,
-            "padding": None,
-            "added_tokens": [
-                {
-                    "id": vocab[token],
-                    "content": token,
-                    "single_word": False,
-                    "lstrip": role == "mask",  # It stands for a word together with its space.
-                    "rstrip": False,
-                    "normalized": False,
-                    "special": True,
-                }
-                for role, token in _SPECIAL.items()
-            ],
-            "normalizer": None,
-            "pre_tokenizer": byte_level,
-            "post_processor": {
+
+    def from_vocab(self, vocab: dict[str, int], merges: Merges) -> Trained:
+        vocab, roles = self._with_special_tokens(vocab), self.roles
+        bos, eos = roles.get("bos"), roles.get("eos")
+        post_processor = assembly.template(vocab, bos, eos)
+        config: dict[str, Any] = {}
+        if bos and eos:
+            ends = {"sep": [eos, vocab[eos]], "cls": [bos, vocab[bos]]}
+            post_processor = {
                 "type": "RobertaProcessing",
-                "sep": [eos, vocab[eos]],
-                "cls": [bos, vocab[bos]],
-                **_BYTE_LEVEL,
-            },
-            "decoder": byte_level,
-            "model": {"type": "BPE", "vocab": vocab, "merges": merges},
-        }
-        config = {
-            "tokenizer_class": "BartTokenizer",
-            **{f"{role}_token": token for role, token in _SPECIAL.items()},
-        }
-        files = {
-            "tokenizer.json": json.dumps(spec, ensure_ascii=False),
-            "tokenizer_config.json": json.dumps(config, indent=2),
-            "vocab.json": json.dumps(vocab, ensure_ascii=False),
-            "merges.txt": "".join(["#version: 0.2\n", *(f"{a} {b}\n" for a, b in merges)]),
-        }
-        return Trained(files, len(vocab))
+                **ends,
+                "trim_offsets": True,
+                "add_prefix_space": False,
+            }
+        # That class puts its own split, and any special tokens that are missing, in place.
+        if self.split == ByteBpe().split and roles.keys() == self.DEFAULT_ROLES.keys():
+            config = {"tokenizer_class": "BartTokenizer", "cls_token": bos, "sep_token": eos}
+        files = assembly.assemble(
+            split=self.split,
+            model={"type": "BPE", "vocab": vocab, "merges": merges},
+            added_tokens=self._added_tokens(vocab),
+            post_processor=post_processor,
+            decoders=(components.byte_level(use_regex=True),),
+            roles=roles,
+            **config,
+        )
+        return Trained(Saved(files | bpe_files(vocab, merges)), size_of(vocab))
+
+    def _alphabet(self) -> bpe_trainer.Alphabet:
+        vocab = numbered([*self.all_special_tokens, *sorted(CHARACTERS)])
+        return bpe_trainer.Alphabet(list(vocab), Speller(byte_ids(vocab), True, unknown()).spell)

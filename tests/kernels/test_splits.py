@@ -1,0 +1,88 @@
+"""Each normalizer and pre-tokenizer that has a kernel, beside the library's own."""
+
+import numpy as np
+import pytest
+from helpers import HARD_TEXTS, as_strings, grouped, odd_text, to_texts
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from tokenmill import components, reference
+from tokenmill.byte_level import bytes_of
+from tokenmill.kernels.regex_split import PATTERNS
+from tokenmill.kernels.utf8 import spell
+from tokenmill.models import make_model
+from tokenmill.splits.normalizers import normalizer_step
+from tokenmill.splits.pre_tokenizers import pre_tokenizer_step
+
+EVERY_CHARACTER = spell(np.r_[0:0xD800, 0xE000:0x110000])
+GPT2 = components.byte_level(use_regex=True)
+PRECOMPILED = make_model("unigram").split.normalizers[1]
+PRE_TOKENIZERS = [
+    GPT2,
+    GPT2 | {"add_prefix_space": True},
+    *(components.split_on({"Regex": pattern}) for pattern in PATTERNS),
+    *({"type": name} for name in ("BertPreTokenizer", "Whitespace", "WhitespaceSplit")),
+    *({"type": "Digits", "individual_digits": each} for each in (True, False)),
+    {"type": "Punctuation", "behavior": "Isolated"},
+    components.WORDS,
+    components.CHARACTERS,
+    components.BETWEEN_SPACES,
+    *(components.metaspace(s, split=b) for s in ("always", "never") for b in (True, False)),
+    components.split_on({"Regex": r"<(?=s>)|a\.|ab"}, "MergedWithPrevious"),
+]
+NORMALIZERS = [
+    *(
+        {"type": name}
+        for name in ("NFC", "NFD", "NFKC", "NFKD", "Lowercase", "Nmt", "StripAccents")
+    ),
+    *make_model("bpe", lowercase=True, strip_accents=True).split.normalizers,
+    PRECOMPILED,
+    components.replace({"String": " "}, "▁"),
+    components.replace({"Regex": " {2,}"}, " "),
+    {"type": "Strip", "strip_left": False, "strip_right": True},
+]
+
+
+def check_split(spec, texts):
+    in_bytes = spec["type"] == "ByteLevel"
+    words, firsts = pre_tokenizer_step(spec, keep_bytes=in_bytes)(as_strings(texts))
+    expected = list(map(reference.pre_tokenizer(spec), texts))
+    if in_bytes:
+        expected = [[bytes_of(word).decode() for word in some] for some in expected]
+    assert [list(filter(None, some)) for some in grouped(to_texts(words), firsts)] == expected
+
+
+def check_normalizer(spec, texts):
+    normalized = to_texts(normalizer_step(spec)(as_strings(texts)))
+    assert normalized == list(map(reference.normalizer(spec), texts))
+
+
+@pytest.mark.parametrize("spec", PRE_TOKENIZERS, ids=lambda spec: spec["type"])
+@settings(max_examples=60)
+@given(st.lists(odd_text, max_size=5))
+@example(HARD_TEXTS)
+@example(["'", "s", "'l", "l", " ", "a", "'ſa 'Sa 'REa", "!\r\n\n x \n \ty 12345"])
+def test_pre_tokenizers(spec, texts):
+    check_split(spec, texts)
+
+
+@pytest.mark.parametrize("spec", NORMALIZERS, ids=lambda spec: spec["type"])
+@settings(max_examples=30)
+@given(st.lists(odd_text, max_size=5))
+@example(HARD_TEXTS)
+@example(["가\u11a8 \u1100\u1161 ㄱㅏ ｶﾞ", "\r\n", "a\u0301\u0323", "ํา ำ", "\ufdfa" * 50])
+def test_normalizers(spec, texts):
+    check_normalizer(spec, texts)
+
+
+def test_classes_every_code_point_as_the_library_does():
+    # A character joins the run before it only if their classes are the same.
+    blocks = [EVERY_CHARACTER[start : start + 64] for start in range(0, len(EVERY_CHARACTER), 64)]
+    check_split(GPT2, [lead + block for block in blocks for lead in ("a", "!")])
+
+
+@pytest.mark.parametrize("spec", [{"type": "NFKC"}, PRECOMPILED], ids=lambda spec: spec["type"])
+def test_every_character_that_joins_a_neighbour_is_known(spec):
+    assigned = reference.matching(r"[^\p{Cn}\p{Co}\p{Han}]", EVERY_CHARACTER)
+    decomposed = map(reference.normalizer({"type": "NFD"}), assigned)
+    check_normalizer(spec, [*decomposed, *(f"A{each}A" for each in assigned)])

@@ -1,0 +1,286 @@
+"""Encoding with tokenizers that tokenmill did not train."""
+
+import functools
+import io
+import json
+
+import pytest
+import sentencepiece
+import tokenizers
+import transformers
+from helpers import HARD_TEXTS, encoded, odd_text, prose, reference_rows, rows_of, write_corpus
+from hypothesis import event, given, settings
+from hypothesis import strategies as st
+from layouts import llama2, llama3
+
+import tokenmill
+from tokenmill import TokenmillError, UsageError, assembly, components
+from tokenmill.encoding import load_encoder
+from tokenmill.kernels.regex_split import GPT2, GPT4
+from tokenmill.models import make_model
+from tokenmill.saved import Saved, find_saved
+
+GPT2_STEP = components.byte_level(use_regex=True)
+NORMALIZERS = [
+    *(
+        {"type": name}
+        for name in ("NFC", "NFD", "NFKC", "NFKD", "Lowercase", "Nmt", "StripAccents")
+    ),
+    *make_model("bpe", lowercase=True, strip_accents=True).split.normalizers,
+    make_model("unigram").split.normalizers[1],
+    *(
+        {"type": "Strip", "strip_left": a, "strip_right": b}
+        for a, b in [(True, True), (False, True)]
+    ),
+    *({"type": "Prepend", "prepend": text} for text in "▁ a"),
+    *(
+        components.replace({"String": a}, b)
+        for a, b in [(" ", "▁"), ("a", " "), ("b", ""), ("a b", "x"), ("\n", " "), (" ", "")]
+    ),
+    *(
+        components.replace({"Regex": a}, b)
+        for a, b in [(" {2,}", " "), (" {2,}", "▁"), (r"\s+", " ")]
+    ),
+]
+PRE_TOKENIZERS = [
+    GPT2_STEP,
+    GPT2_STEP | {"add_prefix_space": True},
+    GPT2_STEP | {"use_regex": False},
+    *(components.split_on({"Regex": pattern}) for pattern in (GPT2, GPT4, r"\S+ \S+", "ab")),
+    *({"type": name} for name in ("BertPreTokenizer", "Whitespace", "WhitespaceSplit")),
+    *({"type": "Digits", "individual_digits": each} for each in (True, False)),
+    *({"type": "Punctuation", "behavior": each} for each in ("Isolated", "MergedWithNext")),
+    *(
+        components.metaspace(s, split=b)
+        for s in ("always", "first", "never")
+        for b in (True, False)
+    ),
+    components.WORDS,
+    components.BETWEEN_SPACES,
+]
+TRAINERS = {
+    "BPE": lambda: tokenizers.models.BPE(unk_token="?", fuse_unk=True),
+    "WordPiece": lambda: tokenizers.models.WordPiece(unk_token="?"),
+    "WordLevel": lambda: tokenizers.models.WordLevel(unk_token="?"),
+}
+# Few kinds of character, so that those which matter often stand beside a cut.
+dense_text = st.lists(
+    st.sampled_from([*"  \n aab1.▁´\u200b\xad\u0301\xa0\r語\u0600", "<x>"]), max_size=16
+).map("".join)
+
+
+@settings(max_examples=1500)
+@given(
+    normalizers=st.lists(st.sampled_from(NORMALIZERS), max_size=3),
+    pre_tokenizers=st.lists(st.sampled_from(PRE_TOKENIZERS), max_size=3),
+    model=st.sampled_from(list(TRAINERS)),
+    added=st.none()
+    | st.fixed_dictionaries(dict.fromkeys(["lstrip", "rstrip", "normalized"], st.booleans())),
+    texts=st.lists(dense_text | odd_text, min_size=3, max_size=8),
+)
+def test_no_combination_of_components_is_cut_unsafely(
+    normalizers, pre_tokenizers, model, added, texts
+):
+    # The model learns every word of the whole texts, so a word found wrongly has other ids.
+    spec = json.loads(tokenizers.Tokenizer(TRAINERS[model]()).to_str())
+    spec["normalizer"] = components.sequence("normalizers", tuple(normalizers))
+    spec["pre_tokenizer"] = components.sequence("pretokenizers", tuple(pre_tokenizers))
+    library = tokenizers.Tokenizer.from_str(json.dumps(spec))
+    trainer = library.model.get_trainer()
+    trainer.special_tokens, trainer.show_progress = ["?"], False
+    try:
+        library.train_from_iterator(texts, trainer)
+        if added:
+            library.add_tokens([tokenizers.AddedToken("<x>", **added)])
+        library.encode_special_tokens = True
+        expected = [library.encode(text).ids for text in texts]
+    except BaseException as error:
+        if type(error).__name__ != "PanicException":
+            raise
+        event("the library itself fails")
+        return
+    saved = Saved({"tokenizer.json": library.to_str().encode()})
+    event(load_encoder(saved).path.split(",")[0])
+    assert encoded(saved, texts) == expected
+
+
+@pytest.mark.parametrize("layout", [llama2, llama3])
+def test_llama_layouts_take_the_fast_path(tmp_path, texts, layout):
+    layout(texts).save(str(tmp_path / "tokenizer.json"))
+    saved = find_saved(tmp_path)
+    assert "fast path" in load_encoder(saved).path
+
+    @given(st.lists(dense_text | odd_text, max_size=6))
+    def check(more):
+        assert encoded(saved, more) == reference_rows(tmp_path, more)
+
+    check()
+    assert encoded(saved, texts) == reference_rows(tmp_path, texts)
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize(
+    "name",
+    [
+        "openai-community/gpt2",
+        "FacebookAI/roberta-base",
+        "google-bert/bert-base-uncased",
+        "google-bert/bert-base-multilingual-cased",
+        "FacebookAI/xlm-roberta-base",
+        "google-t5/t5-small",
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+    ],
+)
+def test_published_tokenizers(tmp_path, corpus, texts, name, capsys):
+    tokenmill.encode(corpus, tmp_path, tokenizer=name)
+    assert "fast path" in capsys.readouterr().err
+    rows, expected = rows_of(tmp_path), reference_rows(tmp_path / "tokenizer", texts)
+    copy = transformers.AutoTokenizer.from_pretrained(tmp_path / "tokenizer")
+    assert copy(texts, split_special_tokens=True)["input_ids"] == expected
+    for text, row, theirs in zip(texts, rows, expected, strict=True):
+        if "</s>" in text:
+            assert row.count(copy.eos_token_id) <= 1
+        else:
+            assert row == theirs
+
+
+@functools.cache
+def sentencepiece_model(kind, **options):
+    data = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(prose(200, seed=1)),
+        model_writer=data,
+        model_type=kind,
+        vocab_size=700,
+        minloglevel=2,
+        **options,
+    )
+    return data.getvalue()
+
+
+LLAMA_OPTIONS = {
+    "normalization_rule_name": "identity",
+    "remove_extra_whitespaces": False,
+    "allow_whitespace_only_pieces": True,
+    "byte_fallback": True,
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "path"),
+    [
+        ("bpe", {}, "fast path"),
+        ("bpe", LLAMA_OPTIONS, "fast path"),
+        (
+            "bpe",
+            {"normalization_rule_name": "identity", "user_defined_symbols": "<x>,ab"},
+            "fast path",
+        ),
+        ("bpe", {"split_by_whitespace": False}, "whole documents"),
+        ("unigram", {}, "whole documents"),
+    ],
+)
+def test_a_bare_sentencepiece_model(tmp_path, corpus, texts, capsys, kind, options, path):
+    (tmp_path / "spiece.model").write_bytes(sentencepiece_model(kind, **options))
+    library = sentencepiece.SentencePieceProcessor(str(tmp_path / "spiece.model"))
+    tokenmill.encode(corpus, tmp_path / "out", tokenizer=tmp_path / "spiece.model", add_eos=True)
+    assert path in capsys.readouterr().err
+    assert rows_of(tmp_path / "out") == library.encode(texts, add_eos=True)
+    copy = transformers.AutoTokenizer.from_pretrained(tmp_path / "out/tokenizer")
+    assert copy(texts[0])["input_ids"] == library.encode(texts[0])
+
+    @given(st.lists(dense_text | odd_text, min_size=1, max_size=6))
+    def check(more):
+        assert encoded(find_saved(tmp_path), more) == library.encode(more)
+
+    check()
+
+
+@pytest.mark.parametrize(
+    ("options", "before", "after"),
+    [
+        ({}, [0], [2]),
+        ({"add_bos": True, "add_eos": True}, [0], [2]),
+        ({"template": False}, [], []),
+        ({"template": False, "add_eos": True}, [], [2]),
+        ({"add_bos": False}, [], [2]),
+        ({"template": False, "add_bos": True, "bos_token": "<mask>"}, [4], []),
+    ],
+)
+def test_the_ends_of_a_row(output, options, before, after):
+    bare = [row[1:-1] for row in reference_rows(output / "tokenizer", HARD_TEXTS)]
+    assert encoded(find_saved(output), HARD_TEXTS, **options) == [
+        before + row + after for row in bare
+    ]
+
+
+def test_special_tokens_are_parsed_only_on_request(tmp_path, corpus, texts):
+    tokenmill.run(corpus, tmp_path, vocab_size=400, parse_special_tokens=True)
+    library = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer/tokenizer.json"))
+    assert rows_of(tmp_path) == [row.ids for row in library.encode_batch(texts)]
+    assert rows_of(tmp_path) != reference_rows(tmp_path / "tokenizer", texts)
+
+
+@pytest.mark.parametrize("step", [{"type": "WhitespaceSplit"}, None], ids=["fast", "whole"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"type": "Unigram", "unk_id": 0, "vocab": [["<unk>", 0], ["</s>", 0], ["s", -1]]},
+        {"type": "WordLevel", "unk_token": "<unk>", "vocab": {"<unk>": 0, "</s>": 1, "s": 2}},
+    ],
+)
+def test_a_model_that_would_match_a_special_token_by_itself(model, step):
+    added = [assembly.added_token("<unk>", 0), assembly.added_token("</s>", 1)]
+    spec = {"model": model, "pre_tokenizer": step, "added_tokens": added}
+    saved = Saved({"tokenizer.json": json.dumps(spec).encode()})
+    assert 1 not in encoded(saved, ["</s>"])[0]
+    assert encoded(saved, ["</s>"], parse_special_tokens=True) == [[1]]
+
+
+def test_truncation_padding_and_dropout_are_ignored(output, texts):
+    library = tokenizers.Tokenizer.from_file(str(output / "tokenizer/tokenizer.json"))
+    library.enable_truncation(5)
+    library.enable_padding(length=500)
+    library.model.dropout = 0.5
+    saved = Saved({"tokenizer.json": library.to_str().encode()})
+    assert encoded(saved, texts) == load_encoder(saved).encode_texts(texts) == rows_of(output)
+
+
+def test_added_tokens_past_16_bits(tmp_path):
+    vocab = {f"w{number}": number for number in range(65_536)}
+    library = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocab, "w0"))
+    library.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    library.add_tokens(["two words"])
+    library.save(str(tmp_path / "tokenizer.json"))
+    assert encoded(find_saved(tmp_path), ["w65535", "w1 two words"]) == [[65_535], [1, 65_536]]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "cause"),
+    [
+        ("tokenizer.json", b'{"model": ', "not a tokenizer.json"),
+        ("tokenizer.json", b"\xff\xfe{", "UTF-8"),
+        (
+            "tokenizer.json",
+            b'{"model": {"type": "BPE", "vocab": {}, "merges": ["a b"]}}',
+            "not a tokenizer.json",
+        ),
+        ("tokenizer.model", b"junk", "not a SentencePiece model"),
+        ("tokenizer.model", b"", "not a SentencePiece model"),
+        ("vocab.txt", b"a", "holds no tokenizer.json"),
+    ],
+)
+def test_a_broken_tokenizer_is_refused_before_the_corpus_is_read(tmp_path, name, data, cause):
+    (tmp_path / "t").mkdir()
+    (tmp_path / "t" / name).write_bytes(data)
+    (tmp_path / "unread.jsonl").write_bytes(b"{")
+    with pytest.raises(TokenmillError, match=cause):
+        tokenmill.encode(tmp_path / "unread.jsonl", tmp_path / "out", tokenizer=tmp_path / "t")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_bos_that_the_tokenizer_lacks(tmp_path):
+    tokenmill.Tokenizer(special_tokens=[]).train_from_texts(["text"]).save(tmp_path / "t")
+    corpus = write_corpus(tmp_path / "a.jsonl", ["text"])
+    with pytest.raises(UsageError, match="no BOS token"):
+        tokenmill.encode(corpus, tmp_path / "out", tokenizer=tmp_path / "t", add_bos=True)

@@ -1,0 +1,105 @@
+"""A tokenizer.json, whose owner is `tokenizers`."""
+
+import json
+import threading
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from tokenmill import reference
+from tokenmill.components import escape
+from tokenmill.encoding.plain_text import hide_special_tokens
+from tokenmill.encoding.word_models import split_for, word_model
+from tokenmill.kernels.ragged import Ragged, lists_of
+from tokenmill.kernels.utf8 import texts_of
+from tokenmill.saved import CONFIG, GENERIC_CLASS, SPEC, Saved, as_json
+
+# Older folders leave the roles to their class in transformers, so the usual spellings stand in.
+_USUAL = {
+    "bos": ("<s>", "<bos>", "<|begin_of_text|>", "<|startoftext|>", "[CLS]", "<|endoftext|>"),
+    "eos": ("</s>", "<eos>", "<|end_of_text|>", "<|endoftext|>", "[SEP]"),
+    "pad": ("<pad>", "[PAD]"),
+    "unk": ("<unk>", "[UNK]"),
+    "mask": ("<mask>", "[MASK]"),
+}
+_BERT_ROLES = {"bos": "cls", "eos": "sep"}
+
+
+class JsonBackend:
+    """A `Backend`."""
+
+    def __init__(self, saved: Saved, *, parse_special_tokens: bool) -> None:
+        self._saved, self._parses = saved, parse_special_tokens
+        self._library = reference.Tokenizer(
+            saved.text(SPEC), saved.name, parse_special_tokens=parse_special_tokens
+        )
+        self.spec = self._library.spec()
+        self.template = reference.template(self.spec["post_processor"])
+        added, vocab = self.spec["added_tokens"], self.spec["model"]["vocab"]
+        highest = len(vocab) - 1 if isinstance(vocab, list) else max(vocab.values(), default=0)
+        ids = [highest, *(token["id"] for token in added), *self.template[0], *self.template[1]]
+        self.vocab_size: int = max(ids) + 1
+        self.special_tokens = self._find_roles(saved)
+
+        self._model = hide_special_tokens(self.spec, self.spec)["model"]
+        self.split = split_for(self.spec)
+        live = [token for token in added if parse_special_tokens or not token["special"]]
+        self.added_pattern = "|".join(escape(token["content"]) for token in live)
+        self.obstacle = self.split.cuts.obstacle
+        if self.split.normalizers and any(token["normalized"] for token in live):
+            self.obstacle = "its added tokens are matched after normalizing"
+        self._lock = threading.Lock()
+
+    def id_of(self, token: str) -> int | None:
+        return self._library.id_of(token)
+
+    def token_of(self, number: int) -> str | None:
+        return self._library.token_of(number)
+
+    def decode(self, ids: Sequence[int], *, skip_special_tokens: bool) -> str:
+        return self._library.decode(ids, skip_special_tokens=skip_special_tokens)
+
+    def encode_whole(self, texts: Sequence[str]) -> list[list[int]]:
+        return (self._library if self._parses else self._plain_library).encode(texts)
+
+    @property
+    def tokenize(self) -> Callable[[Ragged], Ragged]:
+        with self._lock:
+            return self._tokenize
+
+    def complete_files(self) -> dict[str, bytes]:
+        files, config = (
+            self._saved.files | {SPEC: self._saved.text(SPEC).encode()},
+            self._saved.config(),
+        )
+        if "tokenizer_class" in config:
+            return files
+        roles = {f"{role}_token": token for role, (token, _) in self.special_tokens.items()}
+        return files | {CONFIG: as_json({"tokenizer_class": GENERIC_CLASS} | roles | config, 2)}
+
+    @cached_property
+    def _tokenize(self) -> Callable[[Ragged], Ragged]:
+        return word_model(self._model, self.split) or (
+            lambda words: lists_of(
+                [self._plain_library.encode_word(word) for word in texts_of(words)]
+            )
+        )
+
+    @cached_property
+    def _plain_library(self) -> reference.Tokenizer:
+        if self._model is self.spec["model"]:
+            return self._library
+        # From the file's own text: the library may read its own scores back a bit off.
+        plain = hide_special_tokens(json.loads(self._saved.text(SPEC)), self.spec)
+        return reference.Tokenizer(json.dumps(plain), self._saved.name)
+
+    def _find_roles(self, saved: Saved) -> dict[str, tuple[str, int]]:
+        config = saved.config()
+        special = {token["content"] for token in self.spec["added_tokens"] if token["special"]}
+        roles: dict[str, tuple[str, int]] = {}
+        for role, usual in _USUAL.items():
+            named = (config.get(f"{name}_token") for name in (role, _BERT_ROLES.get(role, role)))
+            tokens = [each.get("content") if isinstance(each, dict) else each for each in named]
+            for token in [*tokens, *(each for each in usual if each in special)]:
+                if isinstance(token, str) and (number := self.id_of(token)) is not None:
+                    roles.setdefault(role, (token, number))
+        return roles

@@ -1,0 +1,41 @@
+"""Keeping a special token's spelling in a document from becoming that token.
+
+The library can be told not to look for special tokens, but a model that has one in its vocabulary
+may find it anyway, as T5's does with `</s>`. So they are renamed to what no text holds.
+"""
+
+from tokenmill.reference import Spec
+
+_HIDING = "\U0010fffe\ufdd0 hidden from text \ufdef\U0010ffff"
+
+
+def hide_special_tokens(spec: Spec, explicit: Spec) -> Spec:
+    """A tokenizer with the same ids, whose model gives no special token. It may be `spec` itself.
+
+    `explicit` is the same tokenizer as the library writes it.
+    """
+    model = explicit["model"]
+    special = {token["content"] for token in explicit["added_tokens"] if token["special"]}
+    if model["type"] == "BPE":
+        if not model["ignore_merges"]:
+            return spec
+        special -= {token for pair in model["merges"] for token in (*pair, "".join(pair))}
+    # One character, or a plain word, is ordinary text as well and has no other token.
+    hidden = {token for token in special if len(token) > 1 and not token.isalnum()}
+
+    def rename(token: str) -> str:
+        return _HIDING + token if token in hidden else token
+
+    vocab = spec["model"]["vocab"]
+    if isinstance(vocab, dict):
+        changes: Spec = {"vocab": {rename(token): number for token, number in vocab.items()}}
+    else:
+        changes = {"vocab": [(rename(piece), score) for piece, score in vocab]}
+    if model.get("unk_token"):
+        changes["unk_token"] = rename(model["unk_token"])
+    added = [each | {"content": rename(each["content"])} for each in explicit["added_tokens"]]
+    return spec | {"model": spec["model"] | changes, "added_tokens": added}
+
+
+def is_hidden(token: str) -> bool:
+    return token.startswith(_HIDING)

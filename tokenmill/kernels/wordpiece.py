@@ -1,0 +1,59 @@
+"""Applying WordPiece: take the longest token that fits, again and again.
+
+With `un`, `##do` and `##ne`, `undone` is `un ##do ##ne`. If a step finds nothing, as in `undue`,
+the whole word is unknown.
+"""
+
+import numpy as np
+
+from tokenmill.kernels.jit import inline, kernel
+from tokenmill.kernels.machine import signed, unsigned
+from tokenmill.kernels.pair_table import FREE
+from tokenmill.kernels.ragged import Array, Ragged, padded
+from tokenmill.kernels.spelling import MISSING
+from tokenmill.kernels.trie import follow, make_trie
+from tokenmill.kernels.utf8 import count_characters
+
+_FIRST, _LATER = range(2)
+
+
+class WordPiece:
+    def __init__(self, vocab: dict[str, int], prefix: str, unknown: int, longest_word: int) -> None:
+        later = {token[len(prefix) :]: n for token, n in vocab.items() if token.startswith(prefix)}
+        self._edges, self._unknown, self._longest = make_trie(vocab, later), unknown, longest_word
+
+    def apply(self, words: Ragged) -> Ragged:
+        tokens = Ragged(padded(len(words.flat), np.uint32), np.zeros_like(words.offsets))
+        _apply(self._edges, self._unknown, self._longest, words, tokens)
+        return tokens
+
+
+@inline
+def _longest_match(edges: Array, node: int, data: Array, start: int, stop: int) -> tuple[int, int]:
+    token, end = MISSING, start
+    for at in range(start, stop):
+        edge = follow(edges, node, data[unsigned(at)])
+        if edge.key == FREE:
+            break
+        node = signed(edge.node)
+        if edge.token != MISSING:
+            token, end = signed(edge.token), at + 1
+    return token, end
+
+
+@kernel
+def _apply(edges: Array, unknown: int, longest_word: int, words: Ragged, tokens: Ragged) -> None:
+    for word in range(len(words.offsets) - 1):
+        at, stop = words.offsets[word], words.offsets[word + 1]
+        size, root = tokens.offsets[word], _FIRST
+        is_known = (
+            stop - at <= longest_word or count_characters(words.values[at:stop]) <= longest_word
+        )
+        while is_known and at < stop:
+            token, at = _longest_match(edges, root, words.values, at, stop)
+            tokens.values[unsigned(size)] = token
+            size, root, is_known = size + 1, _LATER, token != MISSING
+        if not is_known:
+            tokens.values[tokens.offsets[word]] = unknown
+            size = tokens.offsets[word] + 1
+        tokens.offsets[word + 1] = size

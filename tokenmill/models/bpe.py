@@ -1,0 +1,134 @@
+"""BPE over characters, with BERT's split.
+
+`"Ciao, città"` splits into `Ciao`, `,` and `città`. The last is spelled `c ##i ##t ##t ##à`, and
+merging `c` with `##i` makes `ci`, while `##t` with `##t` makes `##tt`.
+"""
+
+import functools
+import string
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from tokenmill import assembly
+from tokenmill.counts import WordCounts
+from tokenmill.encoding.word_models import character_ids
+from tokenmill.errors import UsageError
+from tokenmill.kernels.lattice import renumber_pairs
+from tokenmill.kernels.ragged import Array
+from tokenmill.kernels.spelling import MISSING, Speller, unknown
+from tokenmill.kernels.tally import tally_rows
+from tokenmill.kernels.utf8 import CODE_POINTS
+from tokenmill.models import bpe_trainer
+from tokenmill.models.base import Advance, Merges, Trained
+from tokenmill.models.special import WithSpecialTokens
+from tokenmill.models.vocab_files import bpe_files, numbered, size_of
+from tokenmill.reference import Spec
+from tokenmill.saved import Saved
+from tokenmill.splits import Split
+
+_SYMBOLS = 2 * CODE_POINTS
+
+
+@functools.cache
+def _any_character() -> Speller:
+    """Before the alphabet is known, code point n is the symbol 2n, or 2n + 1 inside a word."""
+    return Speller(np.arange(_SYMBOLS, dtype=np.int32).reshape(-1, 2), False, unknown())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bpe(WithSpecialTokens):
+    """`--model bpe`."""
+
+    DEFAULT_ROLES: ClassVar = {
+        "pad": "[PAD]",
+        "unk": "[UNK]",
+        "bos": "[CLS]",
+        "eos": "[SEP]",
+        "mask": "[MASK]",
+    }
+
+    vocab_size: int = 30_000
+    min_frequency: int = 2
+    max_token_length: int | None = None
+    lowercase: bool = False
+    strip_accents: bool = False
+    prefix: str = "##"
+    limit_alphabet: int = 1000
+    initial_alphabet: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        least = len({*self.all_special_tokens, *self._initial[: self.limit_alphabet]}) + 1
+        self._require_size(least, "the special tokens and an alphabet")
+        if self.prefix and (" " in self.prefix or set(self.prefix).isdisjoint(string.punctuation)):
+            raise UsageError(
+                "--prefix needs punctuation and no space, or a word could start with it."
+            )
+
+    @property
+    def split(self) -> Split:
+        normalizer = {
+            "type": "BertNormalizer",
+            "clean_text": True,
+            "handle_chinese_chars": True,
+            "strip_accents": self.strip_accents,
+            "lowercase": self.lowercase,
+        }
+        return Split((normalizer,), ({"type": "BertPreTokenizer"},))
+
+    def count_pairs(self, words: WordCounts) -> Array:
+        return bpe_trainer.count_pairs(words, _any_character().spell, _SYMBOLS)
+
+    def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
+        counts = np.zeros((CODE_POINTS, 2), np.int64)
+        for table in words:
+            tally_rows(counts.ravel(), _any_character().spell(table.words), table.counts)
+        vocab = self._first_tokens(counts)
+        self._require_size(len(vocab), "this text's alphabet (--limit-alphabet makes it smaller)")
+
+        ids = character_ids(vocab, self.prefix)
+        # Characters that are left out make new neighbours, so the pairs must be counted again.
+        met = np.minimum(np.flatnonzero(counts), ids.size - 1)
+        known = None if MISSING in ids.ravel()[met] else renumber_pairs(pairs, ids.ravel())
+        alphabet = bpe_trainer.Alphabet(
+            list(vocab), Speller(ids, False, unknown()).spell, self.prefix
+        )
+        limits = bpe_trainer.Limits(self.vocab_size, self.min_frequency, self.max_token_length)
+        return self.from_vocab(*bpe_trainer.learn_merges(words, known, alphabet, limits, advance))
+
+    def from_vocab(self, vocab: dict[str, int], merges: Merges) -> Trained:
+        vocab, roles = self._with_special_tokens(vocab), self.roles
+        model, companions = self._model(vocab, merges)
+        bert_names = {"bos": "cls", "eos": "sep"}
+        decoder = {"type": "WordPiece", "prefix": self.prefix, "cleanup": True}
+        files = assembly.assemble(
+            split=self.split,
+            model=model | {"unk_token": roles["unk"], "continuing_subword_prefix": self.prefix},
+            added_tokens=self._added_tokens(vocab),
+            post_processor=assembly.template(vocab, roles.get("bos"), roles.get("eos")),
+            decoders=(decoder,) if self.prefix else (),
+            roles={bert_names.get(role, role): token for role, token in roles.items()},
+            model_input_names=["input_ids", "token_type_ids", "attention_mask"],
+            do_lower_case=self.lowercase,
+            strip_accents=self.strip_accents,
+        )
+        return Trained(Saved(files | companions), size_of(vocab))
+
+    def _model(self, vocab: dict[str, int], merges: Merges) -> tuple[Spec, dict[str, bytes]]:
+        return {"type": "BPE", "vocab": vocab, "merges": merges}, bpe_files(vocab, merges)
+
+    @property
+    def _initial(self) -> list[str]:
+        return sorted({entry[0] for entry in self.initial_alphabet if entry})
+
+    def _first_tokens(self, counts: Array) -> dict[str, int]:
+        """The special tokens, the commonest characters, and those that occur inside words again."""
+        met = np.unique(np.flatnonzero(counts) // 2)
+        commonest = met[np.argsort(-counts[met].sum(axis=1), kind="stable")]
+        kept = list(dict.fromkeys([*self._initial, *map(chr, commonest)]))[: self.limit_alphabet]
+        tokens = [*self.all_special_tokens, *sorted(kept)]
+        inner = sorted(each for each in tokens if len(each) == 1 and counts[ord(each), 1])
+        return numbered([*tokens, *(self.prefix + each for each in inner)])

@@ -1,0 +1,53 @@
+"""A token for each character."""
+
+import string
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tokenmill import assembly, components
+from tokenmill.counts import WordCounts
+from tokenmill.errors import UsageError
+from tokenmill.kernels.ragged import Array
+from tokenmill.models.base import Advance, Trained
+from tokenmill.models.vocab_files import numbered, read_vocab
+from tokenmill.models.word import Word
+from tokenmill.splits import Split
+
+_LATIN = (
+    f"\n !\"&'()*,-.{string.digits}:;?{string.ascii_uppercase}[]`{string.ascii_lowercase}"
+    "£°ßàâèéêîñôöûü"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Char(Word):
+    """`--model char`."""
+
+    vocab: Path | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.ready_made() and self.vocab_size:
+            raise UsageError("--vocab gives the whole vocabulary, so leave out --vocab-size.")
+
+    @property
+    def split(self) -> Split:
+        return Split((), (components.CHARACTERS,))
+
+    def ready_made(self) -> Trained | None:
+        if self.vocab is None:
+            return None
+        is_latin = self.vocab == Path("latin")
+        return self.from_vocab(numbered(_LATIN) if is_latin else read_vocab(self.vocab), [])
+
+    def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
+        return self.ready_made() or super().train(words, pairs, advance)
+
+    def _around_the_model(self, vocab: dict[str, int]) -> dict[str, Any]:
+        return {
+            "post_processor": assembly.template(vocab, None, self.roles.get("eos")),
+            "decoders": ({"type": "Fuse"},),
+            "model_input_names": ["input_ids", "token_type_ids", "attention_mask"],
+        }

@@ -1,0 +1,106 @@
+"""Continuing someone's BPE on a new corpus.
+
+The words are tokenized as the old tokenizer would, and merging goes on from there. The new merges
+rank after the old ones, so a text is tokenized as before and then merged further. A pair that would
+spell an old token is never merged: it would give that token a new meaning, and let old merges fire
+after new ones, which could leave a new token out of reach.
+"""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tokenmill.counts import WordCounts
+from tokenmill.encoding import load_encoder
+from tokenmill.encoding.json_backend import JsonBackend
+from tokenmill.encoding.word_models import BYTE_TOKENS
+from tokenmill.errors import UsageError
+from tokenmill.kernels.lattice import BARRIER
+from tokenmill.kernels.ragged import Array, Ragged, ragged
+from tokenmill.models import bpe_trainer
+from tokenmill.models.base import Advance, Model, Trained
+from tokenmill.models.vocab_files import bpe_files, size_of
+from tokenmill.saved import CONFIG, GENERIC_CLASS, SPEC, Saved, as_json, find_saved
+from tokenmill.splits import Split
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtendedBpe(Model):
+    """`--extend TOKENIZER`. `vocab_size` counts the old tokens too."""
+
+    extend: Path
+    min_frequency: int = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        saved = find_saved(self.extend)
+        complete = Saved(load_encoder(saved).backend.complete_files(), saved.name)
+        object.__setattr__(self, "_saved", saved if SPEC in saved.files else complete)
+        if SPEC not in complete.files or _base(self).spec["model"]["type"] != "BPE":
+            raise UsageError(f"{self.extend}: only a BPE can be extended.")
+
+    @property
+    def split(self) -> Split:
+        return _base(self).split
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return {role: token for role, (token, _) in _base(self).special_tokens.items()}
+
+    def check_trainable(self) -> None:
+        old = _base(self).vocab_size
+        if (self.vocab_size or 0) <= old:
+            raise UsageError(
+                f"--extend needs a --vocab-size over the {old:,} tokens of {self.extend}."
+            )
+
+    def count_pairs(self, words: WordCounts) -> Array:
+        alphabet = _alphabet(_base(self))
+        return bpe_trainer.count_pairs(words, alphabet.spell, len(alphabet.tokens))
+
+    def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
+        self.check_trainable()
+        base = _base(self)
+        limits = bpe_trainer.Limits(self.vocab_size or 0, self.min_frequency, may_respell=False)
+        grown, new_merges = bpe_trainer.learn_merges(words, pairs, _alphabet(base), limits, advance)
+
+        # Added tokens join the model, or the library would number them after the new ones.
+        vocab = _old_vocab(base) | {token: n for token, n in grown.items() if n >= base.vocab_size}
+        merges = [*base.spec["model"]["merges"], *new_merges]
+        spec = base.spec | {"model": base.spec["model"] | {"vocab": vocab, "merges": merges}}
+        config = Saved(base.complete_files()).config() | {"tokenizer_class": GENERIC_CLASS}
+        files = {SPEC: as_json(spec), CONFIG: as_json(config, 2), **bpe_files(vocab, merges)}
+        return Trained(Saved(files), size_of(vocab))
+
+
+def _base(model: ExtendedBpe) -> JsonBackend:
+    backend = load_encoder(vars(model)["_saved"]).backend
+    assert isinstance(backend, JsonBackend)
+    return backend
+
+
+def _old_vocab(base: JsonBackend) -> dict[str, int]:
+    added = {token["content"]: token["id"] for token in base.spec["added_tokens"]}
+    return dict(base.spec["model"]["vocab"]) | added
+
+
+@functools.lru_cache(maxsize=1)
+def _alphabet(base: JsonBackend) -> bpe_trainer.Alphabet:
+    model, vocab = base.spec["model"], _old_vocab(base)
+    tokens = [""] * base.vocab_size
+    for token, number in vocab.items():
+        tokens[number] = token
+
+    # These stand for other text than they spell, so nothing merges with them.
+    symbols = np.arange(len(tokens), dtype=np.uint32)
+    stand_ins = [model["unk_token"], *(BYTE_TOKENS if model["byte_fallback"] else ())]
+    symbols[[vocab[token] for token in stand_ins if token in vocab]] = BARRIER
+
+    def spell(words: Ragged) -> Ragged:
+        ids = base.tokenize(words)
+        return ragged(symbols[ids.flat], ids.offsets - ids.offsets[0])
+
+    return bpe_trainer.Alphabet(tokens, spell, model["continuing_subword_prefix"] or "")

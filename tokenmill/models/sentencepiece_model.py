@@ -1,0 +1,157 @@
+"""What the two SentencePiece models share. The library trains them, on word counts."""
+
+import functools
+import re
+import tempfile
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import sentencepiece
+
+from tokenmill.counts import WordCounts
+from tokenmill.errors import TokenmillError, UsageError
+from tokenmill.kernels.ragged import Array
+from tokenmill.models.base import Advance, Trained
+from tokenmill.models.sentencepiece_input import simplify, write_tsv
+from tokenmill.models.sentencepiece_options import check_passed_options
+from tokenmill.models.special import WithSpecialTokens
+from tokenmill.saved import Saved
+from tokenmill.sentencepiece_process import run_trainer
+from tokenmill.sentencepiece_proto import ModelProto, NormalizerSpec, convert, split_of
+from tokenmill.splits import Split
+
+_THREADS = 8
+"""Fixed, because the library's sums depend on it."""
+_OWN_OPTIONS = (
+    "vocab_size",
+    "character_coverage",
+    "byte_fallback",
+    "split_digits",
+    "split_by_number",
+    "split_by_unicode_script",
+)
+_WORDS_AS_THEY_ARE = {
+    "input": "words.tsv",
+    "input_format": "tsv",
+    "max_sentence_length": 1 << 30,
+    "normalization_rule_name": "identity",
+    "add_dummy_prefix": False,
+    "remove_extra_whitespaces": False,
+}
+
+
+@functools.cache
+def _built_in_rules(name: str) -> bytes:
+    return bytes(sentencepiece.SentencePieceNormalizer(rule_name=name).serialized_normalizer_spec())
+
+
+@dataclass(frozen=True, kw_only=True)
+class SentencePieceModel(WithSpecialTokens):
+    DEFAULT_ROLES: ClassVar = {"pad": "<pad>", "unk": "<unk>", "bos": "<s>", "eos": "</s>"}
+    MODEL_TYPE: ClassVar[str]
+
+    vocab_size: int
+    character_coverage: float = 0.9995
+    normalization_rule_name: str = "nmt_nfkc_cf"
+    remove_extra_whitespaces: bool = True
+    add_dummy_prefix: bool = True
+    split_by_unicode_script: bool = True
+    split_by_number: bool = True
+    split_digits: bool = True
+    byte_fallback: bool = True
+    user_defined_symbols: tuple[str, ...] = ()
+    model_prefix: str = "tokenizer"
+    sentencepiece: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_passed_options(self.sentencepiece or {})
+        if (
+            not self.model_prefix
+            or Path(self.model_prefix).name != self.model_prefix
+            or self.model_prefix[0] == "."
+        ):
+            raise UsageError("--model-prefix takes a file name, with no folder.")
+        fixed = (
+            len({*self.all_special_tokens, *self.user_defined_symbols}) + 256 * self.byte_fallback
+        )
+        self._require_size(fixed + 2, "the special tokens, any bytes and an alphabet")
+
+    @property
+    def split(self) -> Split:
+        return split_of(self._rules())
+
+    def check_trainable(self) -> None:
+        if self.sentencepiece or self.user_defined_symbols:
+            try:
+                self._train(WordCounts.from_dict({"▁a": 2}), lambda done: None)
+            except TokenmillError as error:
+                raise UsageError(error) from None
+
+    def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
+        proto = self._train(simplify(words, self._options()), advance)
+        proto.normalizer_spec.CopyFrom(self._rules())
+        for scratch in ("input", "input_format", "model_prefix", "seed_sentencepieces_file"):
+            proto.trainer_spec.ClearField(scratch)
+        listing = "".join(f"{each.piece}\t{each.score:g}\n" for each in proto.pieces)
+        files = convert(proto, has_template=True) | {
+            f"{self.model_prefix}.model": proto.SerializeToString(),
+            f"{self.model_prefix}.vocab": listing.encode(),
+        }
+        return Trained(Saved(files), len(proto.pieces))
+
+    @abstractmethod
+    def _progress(self, line: str) -> int | None:
+        """How far a line of the library's log says that it has come."""
+
+    def _prepare(self, words: WordCounts, folder: Path) -> dict[str, Any]:
+        """Write the trainer's input, and return any options that name it."""
+        write_tsv(words, folder / "words.tsv")
+        return {}
+
+    def _train(self, words: WordCounts, advance: Advance) -> ModelProto:
+        def on_log(line: str) -> None:
+            if least := re.search(r"smaller than required_chars\. \d+ vs (\d+)", line):
+                purpose = "this text's alphabet (--character-coverage makes it smaller)"
+                self._require_size(int(least[1]), purpose)
+            if (done := self._progress(line)) is not None:
+                advance(done)
+
+        with tempfile.TemporaryDirectory(prefix="tokenmill-") as scratch:
+            options = self._options() | _WORDS_AS_THEY_ARE | self._prepare(words, Path(scratch))
+            return ModelProto.FromString(run_trainer(Path(scratch), options, on_log))
+
+    def _rules(self) -> NormalizerSpec:
+        rules = NormalizerSpec.FromString(_built_in_rules(self.normalization_rule_name))
+        rules.add_dummy_prefix, rules.escape_whitespaces = self.add_dummy_prefix, True
+        rules.remove_extra_whitespaces = self.remove_extra_whitespaces
+        return rules
+
+    def _options(self) -> dict[str, Any]:
+        options = {name: getattr(self, name) for name in _OWN_OPTIONS}
+        options |= {
+            "model_type": self.MODEL_TYPE,
+            "hard_vocab_limit": False,
+            "num_threads": _THREADS,
+        }
+        special, roles = self.all_special_tokens, self.roles
+        for role, default in self.DEFAULT_ROLES.items():
+            options[f"{role}_piece"] = roles.get(role, default)
+            # Where one token has two roles, the library takes the id for the first alone.
+            is_first = role in roles and list(roles.values()).index(roles[role]) == list(
+                roles
+            ).index(role)
+            options[f"{role}_id"] = special.index(roles[role]) if is_first else -1
+        placed = [roles.get(role) for role in self.DEFAULT_ROLES]
+        lists = {
+            "control_symbols": [token for token in special if token not in placed],
+            "user_defined_symbols": list(self.user_defined_symbols),
+        }
+        return (
+            options
+            | {name: items for name, items in lists.items() if items}
+            | (self.sentencepiece or {})
+        )

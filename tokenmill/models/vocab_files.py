@@ -1,0 +1,70 @@
+"""vocab.json, vocab.txt and merges.txt."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from tokenmill.errors import MissingFileError, TokenmillError
+from tokenmill.models.base import Merges
+from tokenmill.options import MAX_VOCAB_SIZE
+from tokenmill.saved import as_json
+
+VocabSource = str | os.PathLike[str] | Mapping[str, int] | Iterable[str]
+MergesSource = str | os.PathLike[str] | Iterable[tuple[str, str]]
+_MERGES_HEADER = "#version: 0.2"
+
+
+def numbered(tokens: Iterable[str]) -> dict[str, int]:
+    return {token: number for number, token in enumerate(dict.fromkeys(tokens))}
+
+
+def size_of(vocab: Mapping[str, int]) -> int:
+    return max(vocab.values()) + 1
+
+
+def bpe_files(vocab: Mapping[str, int], merges: Merges) -> dict[str, bytes]:
+    lines = [_MERGES_HEADER, *(f"{left} {right}" for left, right in merges), ""]
+    return {"vocab.json": as_json(vocab), "merges.txt": "\n".join(lines).encode()}
+
+
+def read_vocab(source: VocabSource) -> dict[str, int]:
+    """From a vocab.json, a vocab.txt, a mapping from tokens to ids, or the tokens in order."""
+    name, content = "The vocabulary", source
+    if isinstance(source, str | os.PathLike):
+        name, text = os.fspath(source), _read(source)
+        try:
+            content = (
+                text.removesuffix("\n").split("\n") if name.endswith(".txt") else json.loads(text)
+            )
+        except ValueError as error:
+            raise TokenmillError(f"{name}: not valid JSON: {error}.") from None
+    if isinstance(content, Mapping):
+        pairs = list(content.items())
+    else:
+        pairs = (
+            [(token, n) for n, token in enumerate(content)] if isinstance(content, Iterable) else []
+        )
+    is_valid = all(
+        type(token) is str and type(n) is int and 0 <= n < MAX_VOCAB_SIZE for token, n in pairs
+    )
+    if not (pairs and is_valid and len(pairs) == len(dict(pairs)) == len({n for _, n in pairs})):
+        raise TokenmillError(f"{name} must give each token, once, an id of its own.")
+    return dict(pairs)
+
+
+def read_merges(source: MergesSource) -> Merges:
+    """From a merges.txt, or pairs of tokens."""
+    if not isinstance(source, str | os.PathLike):
+        return [(left, right) for left, right in source]
+    lines = (line for line in _read(source).split("\n") if line and not line.startswith("#version"))
+    return [(left, right) for left, _, right in (line.partition(" ") for line in lines)]
+
+
+def _read(path: str | os.PathLike[str]) -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        raise MissingFileError(f"{path}: no such file.") from None
+    except UnicodeDecodeError:
+        raise TokenmillError(f"{path}: not UTF-8 text; save it as UTF-8.") from None

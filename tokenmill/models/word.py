@@ -1,0 +1,79 @@
+"""A token for each word. `"Perché l'ho fatto?"` is `Perché`, `l'ho`, `fatto` and `?`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow.compute as pc
+
+from tokenmill import assembly, components
+from tokenmill.arrow import numbers_from_arrow, strings_to_arrow
+from tokenmill.counts import WordCounts
+from tokenmill.errors import TokenmillError
+from tokenmill.kernels.ragged import Array, concatenate, take
+from tokenmill.kernels.utf8 import texts_of
+from tokenmill.models.base import Advance, Merges, Trained
+from tokenmill.models.special import WithSpecialTokens
+from tokenmill.models.vocab_files import numbered, size_of
+from tokenmill.options import MAX_VOCAB_SIZE
+from tokenmill.reference import Spec
+from tokenmill.saved import Saved, as_json
+from tokenmill.splits import Split
+from tokenmill.splits.by_library import rows_matching
+
+
+@dataclass(frozen=True, kw_only=True)
+class Word(WithSpecialTokens):
+    """`--model word`."""
+
+    DEFAULT_ROLES: ClassVar = {"pad": "<pad>", "unk": "<unk>", "bos": "<bos>", "eos": "<eos>"}
+
+    min_frequency: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_size(len(self.all_special_tokens) + 1, "the special tokens and one more")
+
+    @property
+    def split(self) -> Split:
+        return Split((), (components.WORDS,))
+
+    def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
+        special = self.all_special_tokens
+        strings = concatenate(*(part.words for part in words))
+        counts = np.concatenate([part.counts for part in words])
+        counts[rows_matching(strings, f"^(?:{'|'.join(map(components.escape, special))})$")] = -1
+
+        kept = numbers_from_arrow(pc.sort_indices(strings_to_arrow(strings)), np.int64)
+        kept = kept[counts[kept] >= self.min_frequency]
+        if self.vocab_size:
+            commonest = np.argsort(-counts[kept], kind="stable")[: self.vocab_size - len(special)]
+            kept = kept[np.sort(commonest)]
+        if len(special) + len(kept) > MAX_VOCAB_SIZE:
+            raise TokenmillError(
+                f"There are {len(kept):,} distinct words, and a vocabulary's limit is "
+                f"{MAX_VOCAB_SIZE:,}; set --vocab-size or --min-frequency."
+            )
+        return self.from_vocab(numbered([*special, *texts_of(take(strings, kept))]), [])
+
+    def from_vocab(self, vocab: dict[str, int], merges: Merges) -> Trained:
+        vocab = self._with_special_tokens(vocab)
+        files = assembly.assemble(
+            split=self.split,
+            model={"type": "WordLevel", "vocab": vocab, "unk_token": self.roles["unk"]},
+            added_tokens=self._added_tokens(vocab),
+            roles=self.roles,
+            **self._around_the_model(vocab),
+        )
+        return Trained(Saved(files | {"vocab.json": as_json(vocab)}), size_of(vocab))
+
+    def _around_the_model(self, vocab: dict[str, int]) -> dict[str, Any]:
+        decoders: tuple[Spec, ...] = (
+            # It puts a space before each token that lacks the prefix, and no word can have it.
+            {"type": "WordPiece", "prefix": "##", "cleanup": False},
+            {"type": "Fuse"},
+            components.replace({"Regex": r" (?=[.,!?:;\n])"}, ""),
+            components.replace({"String": "\n "}, "\n"),
+        )
+        return {"post_processor": assembly.template(vocab, None, None), "decoders": decoders}

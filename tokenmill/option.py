@@ -1,0 +1,94 @@
+"""What an option is, and how its value is checked."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from tokenmill.errors import UsageError, suggest
+
+_KINDS: dict[type, tuple[Any, str]] = {
+    int: (Integral, "a whole number"),
+    float: (Real, "a number"),
+    str: (str, "text"),
+    bool: (bool, "true or false"),
+    Path: (str | os.PathLike, "a path"),
+}
+
+
+@dataclass(frozen=True)
+class Option:
+    """What an option takes, and where it applies."""
+
+    kind: Any
+    metavar: str | None
+    help: str
+    group: str
+    commands: Collection[str]
+    of_model: bool = False
+    """It is a field of the models that take it, and each has its own default."""
+    repeated: bool = False
+    bounds: tuple[float, float] | None = None
+    choices: Collection[str] = ()
+
+    def check(self, name: str, value: Any) -> Any:
+        """The value in the form in which `Settings` holds it."""
+        is_many = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+        if self.kind is dict:
+            return (
+                dict(value)
+                if isinstance(value, Mapping)
+                else _pairs(name, value if is_many else [value])
+            )
+        if self.repeated:
+            return tuple(self._check_one(name, one) for one in (value if is_many else [value]))
+        return self._check_one(name, value)
+
+    def _check_one(self, name: str, value: Any) -> Any:
+        accepted, description = _KINDS[self.kind]
+        is_right = isinstance(value, accepted) and isinstance(value, bool) == (self.kind is bool)
+        if not is_right or (self.kind is Path and value == ""):
+            raise UsageError(f"{flag(name)} takes {description}, not {value!r}.")
+        if self.kind is str and value.encode(errors="replace").decode() != value:
+            raise UsageError(f"{flag(name)} is not valid UTF-8.")
+        if self.bounds and not self.bounds[0] <= value <= self.bounds[1]:
+            low, high = self.bounds
+            raise UsageError(f"{flag(name)} must be from {low:,} to {high:,}, not {value:,}.")
+        if self.choices and value not in self.choices:
+            known = ", ".join(self.choices)
+            raise UsageError(
+                f"{flag(name)} takes {known}, not {value!r}{suggest(value, self.choices)}"
+            )
+        return Path(os.path.expanduser(value)) if self.kind is Path else self.kind(value)
+
+
+def _pairs(name: str, items: Iterable[object]) -> dict[str, str]:
+    pairs = {}
+    for item in items:
+        key, equals, value = str(item).partition("=")
+        if not equals:
+            raise UsageError(f"{flag(name)} takes KEY=VALUE, not {item!r}.")
+        pairs[key] = value
+    return pairs
+
+
+def declarer(
+    group: str, commands: Collection[str], *, of_model: bool = False
+) -> Callable[..., Any]:
+    """A function that declares the options of one group, as fields of a dataclass."""
+
+    def declare(
+        kind: type, metavar: str | None, help: str, default: Any = None, **more: Any
+    ) -> Any:
+        more.setdefault("commands", commands)
+        option = Option(kind, metavar, help, group, of_model=of_model, **more)
+        return field(default=default, metadata={"option": option})
+
+    return declare
+
+
+def flag(name: str) -> str:
+    """How an option is spelled on the command line."""
+    return "INPUT" if name == "inputs" else "--" + name.replace("_", "-")

@@ -1,0 +1,106 @@
+"""A tokenizer's folder, in memory: finding one on disk or on the Hub, and writing one."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tokenmill.errors import MissingFileError, TokenmillError
+from tokenmill.files import whole_file
+
+SPEC, CONFIG, PROTO = "tokenizer.json", "tokenizer_config.json", "tokenizer.model"
+GENERIC_CLASS = "PreTrainedTokenizerFast"
+"""The class that takes a tokenizer.json as it is. In transformers 5, it is `TokenizersBackend`."""
+
+_ROLES = "special_tokens_map.json"
+_COMPANIONS = (CONFIG, _ROLES, "vocab.json", "merges.txt", "vocab.txt", "chat_template.jinja")
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(?<!\.json)(?<!\.model)")
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A tokenizer's files, by name. Without a tokenizer.json, it is a SentencePiece model."""
+
+    files: dict[str, bytes] = field(compare=False, repr=False)
+    name: str = field(default="the tokenizer", compare=False)
+    """Where it came from, for messages."""
+
+    @cached_property
+    def _digest(self) -> tuple[bytes, ...]:
+        used = (SPEC if SPEC in self.files else PROTO, CONFIG, _ROLES)
+        return tuple(hashlib.sha256(self.files.get(name, b"")).digest() for name in used)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Saved) and self._digest == other._digest
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+    def text(self, name: str) -> str:
+        try:
+            return self.files[name].decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise TokenmillError(f"{self.name}: not a {name} in UTF-8.") from None
+
+    def config(self) -> dict[str, Any]:
+        """What transformers' files say of it."""
+        config: dict[str, Any] = {}
+        for name in sorted(self.files.keys() & {_ROLES, CONFIG}):
+            try:
+                config |= json.loads(self.text(name))
+            except (ValueError, TypeError) as error:
+                raise TokenmillError(f"{self.name}: its {name} is broken: {error}.") from None
+        return config
+
+    def write(self, folder: Path) -> None:
+        for name, content in self.files.items():
+            with whole_file(folder / name) as partial:
+                partial.write_bytes(content)
+
+
+def as_json(value: object, indent: int | None = None) -> bytes:
+    return json.dumps(value, ensure_ascii=False, indent=indent).encode()
+
+
+def find_saved(source: Path) -> Saved:
+    """Read a tokenizer.json, a .model, a folder or an output, or else fetch a Hub name."""
+    name = str(source)
+    if not source.exists():
+        if not _HUB_NAME.fullmatch(name) or ("/" in name and source.parent.exists()):
+            raise MissingFileError(f"{name}: no such file or folder.")
+        source = _download(name)
+    if source.is_dir():
+        folder = source / "tokenizer" if (source / "tokenizer").is_dir() else source
+        found = [*folder.glob(SPEC), *sorted(folder.glob("*.model"))]
+        if not found:
+            raise MissingFileError(f"{name}: holds no {SPEC}, and no SentencePiece .model.")
+        source = found[0]
+    if source.suffix.lower() == ".model":
+        return Saved({PROTO: source.read_bytes()}, name)
+
+    folder = source.parent
+    beside = [*map(folder.joinpath, _COMPANIONS), *folder.glob("*.model"), *folder.glob("*.vocab")]
+    files = {
+        path.name: path.read_bytes() for path in beside if source.name == SPEC and path.is_file()
+    }
+    return Saved({SPEC: source.read_bytes(), **files}, name)
+
+
+def _download(name: str) -> Path:
+    import huggingface_hub  # Slow to import, and seldom needed.
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    def fetch(*patterns: str) -> Path:
+        return Path(huggingface_hub.snapshot_download(name, allow_patterns=list(patterns)))
+
+    try:
+        with disable_progress_bars():
+            folder = fetch(SPEC, CONFIG, _ROLES)
+            return folder if (folder / SPEC).exists() else fetch("*.model")
+    except (OSError, ValueError, huggingface_hub.errors.HfHubHTTPError) as error:
+        raise MissingFileError(
+            f"{name}: no such file or folder, and the Hub did not give it ({type(error).__name__})."
+        ) from None
