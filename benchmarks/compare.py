@@ -6,6 +6,9 @@ The corpus is gzip JSON lines with a `text` field. Keep the machine otherwise id
 """
 
 import argparse
+import glob
+import gzip
+import json
 import os
 import statistics
 import subprocess
@@ -15,12 +18,23 @@ import time
 from pathlib import Path
 
 PEERS = Path(__file__).parent / "peers"
+SENTENCEPIECE = PEERS / "train_sentencepiece.py"
+BERT, XLM_R = "google-bert/bert-base-uncased", "FacebookAI/xlm-roberta-base"
 MAIN_JOB = ["run", "--vocab-size", "52000", "--min-frequency", "10"]
 
 # Our arguments, then the peer's script and its arguments after GLOB and DIR.
 JOBS = {
     "best-chain": (MAIN_JOB, [PEERS / "best_chain.py"]),
     "usual-chain": (MAIN_JOB, [PEERS / "usual_chain.py"]),
+    "bpe": (["train", "--model", "bpe"], [PEERS / "train_tokenizers.py", "bpe"]),
+    "wordpiece": (["train", "--model", "wordpiece"], [PEERS / "train_tokenizers.py", "wordpiece"]),
+    "sentencepiece-bpe": (
+        ["train", "--model", "sentencepiece-bpe"],
+        [SENTENCEPIECE, "bpe", 32_000],
+    ),
+    "unigram": (["train", "--model", "unigram"], [SENTENCEPIECE, "unigram", 8000]),
+    "bert": (["encode", "--tokenizer", BERT], [PEERS / "encode_tokie.py", BERT]),
+    "xlm-r": (["encode", "--tokenizer", XLM_R], [PEERS / "encode_tokie.py", XLM_R]),
 }
 
 
@@ -54,7 +68,16 @@ def compare(name, first, second, runs):
     print(f"| {name} | {describe(firsts)} | {describe(seconds)} | {ratio:.3f} |", flush=True)
 
 
-def run_job(job, corpus, runs):
+def as_plain_text(corpus, path):
+    """SentencePiece reads nothing else, so this is done for it, off the clock."""
+    with path.open("w", encoding="utf-8") as text:
+        for name in sorted(glob.glob(corpus)):
+            with gzip.open(name) as lines:
+                text.writelines(json.loads(line)["text"] + "\n" for line in lines)
+    return path
+
+
+def run_job(job, corpus, runs, scratch):
     if job == "first-run":
         ours = tokenmill(MAIN_JOB, corpus)
 
@@ -65,9 +88,10 @@ def run_job(job, corpus, runs):
     else:
         arguments, (script, *options) = JOBS.get(job, (MAIN_JOB, [job]))
         ours = tokenmill(arguments, corpus)
+        source = as_plain_text(corpus, scratch / "text") if script == SENTENCEPIECE else corpus
 
         def theirs():
-            return measure([sys.executable, script, corpus, None, *options])
+            return measure([sys.executable, script, source, None, *options])
 
     measure(ours)  # Compiles the kernels, and brings the corpus into the page cache.
     compare(Path(job).name, lambda: measure(ours), theirs, runs)
@@ -89,7 +113,8 @@ def main():
     arguments = parser.parse_args()
     print("| Job | tokenmill | The other | Ratio of medians |\n|---|---|---|---|")
     for job in arguments.jobs:
-        run_job(job, arguments.corpus, arguments.runs)
+        with tempfile.TemporaryDirectory() as scratch:
+            run_job(job, arguments.corpus, arguments.runs, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ def run(settings: Settings) -> Summary:
         # The counts and the shards together take less room than the text.
         needed = sum(shard.likely_text_bytes for shard in job.shards)
         cache = ChunkCache(job.output.work / "chunks", needed + _SPARE_BYTES)
-        tokenizer = count_and_train(job, model, cache)
+        tokenizer = count_and_train(job, model, cache if model.SAVES_ITS_SPLIT else None)
         encoder = load_encoder(find_saved(tokenizer), row_options(settings))
         encode_phase(job, tokenizer, cache if encoder.takes_chunks_of(model.split) else None)
         return job.publish(model)

@@ -34,7 +34,7 @@ HARD_TEXTS = [
     "<s> spelled </s> in <mask> a <unk> text <|endoftext|> [CLS] [UNK] <0x41> <pad>",
     "PERCHÉ perche\u0301 E\u0300 \u0301lone İstanbul ΟΔΟΣ ǅ ﬁne ① ½ ´ x¨ y",
     "3.14159 1,000,000 2027-01-02 ٣٤٥ x²",
-    "日本語のテキスト、漢字。 中文没有空格 ภาษาไทยไม่มีช่องว่าง 한국어 हिन्दी",
+    "日本語のテキスト、漢字。 中文没有空格 عر\u0651\u0650ف ภาษาไทยไม่มีช่องว่าง 한국어 हिन्दी",
     "👩‍👩‍👧 🇮🇹 \U000e0041 \U0010ffff ▁marker▁ ##prefix Ġ",
     "def f(x):\n    if x:\n        return {'a': [1, 2]}  # note\n\n\n",
     "a" * 1000 + " " * 300 + "ab" * 200,

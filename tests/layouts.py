@@ -1,12 +1,25 @@
-"""Tokenizers that the library trains, laid out as Llama's are."""
+"""Tokenizers that others trained, or that the reference libraries train here."""
 
+import io
 import json
 
+import sentencepiece
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, processors, trainers
 from tokenizers import pre_tokenizers as splits
 
 from tokenmill.encoding.word_models import BYTE_TOKENS
 from tokenmill.kernels.regex_split import GPT4
+from tokenmill.sentencepiece_proto import NormalizerSpec, normalizers_of
+
+PUBLISHED = [
+    "openai-community/gpt2",
+    "FacebookAI/roberta-base",
+    "google-bert/bert-base-uncased",
+    "google-bert/bert-base-multilingual-cased",
+    "FacebookAI/xlm-roberta-base",
+    "google-t5/t5-small",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+]
 
 
 def llama2(texts, vocab_size=1500):
@@ -44,3 +57,39 @@ def llama3(texts, vocab_size=1500):
     )
     tokenizer.post_processor = processors.Sequence([processors.ByteLevel(), start])
     return tokenizer
+
+
+def like_ours(folder, model, trainer, texts):
+    """What `tokenizers` learns with the normalizer and split of one of ours."""
+    ours, theirs = Tokenizer.from_file(str(folder / "tokenizer.json")), Tokenizer(model)
+    theirs.normalizer, theirs.pre_tokenizer = ours.normalizer, ours.pre_tokenizer
+    theirs.train_from_iterator(texts, trainer)
+    return theirs
+
+
+def sentencepiece_like_ours(texts, kind, vocab_size, **options):
+    """What `sentencepiece` learns from the texts themselves, with our defaults."""
+    data = io.BytesIO()
+    defaults = {
+        "normalization_rule_name": "nmt_nfkc_cf",
+        "split_digits": True,
+        "byte_fallback": True,
+    }
+    defaults |= {"pad_id": 0, "unk_id": 1, "bos_id": 2, "eos_id": 3, "max_sentence_length": 1 << 30}
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(texts),
+        model_writer=data,
+        model_type=kind,
+        vocab_size=vocab_size,
+        minloglevel=2,
+        **defaults | options,
+    )
+    return sentencepiece.SentencePieceProcessor(model_proto=data.getvalue())
+
+
+def precompiled():
+    """The normalizer in which T5 and XLM-R keep SentencePiece's rules."""
+    rules = sentencepiece.SentencePieceNormalizer(
+        rule_name="nmt_nfkc_cf"
+    ).serialized_normalizer_spec()
+    return normalizers_of(NormalizerSpec.FromString(rules))[-1]

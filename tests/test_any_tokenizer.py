@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 import json
 
 import pytest
@@ -11,7 +12,7 @@ import transformers
 from helpers import HARD_TEXTS, encoded, odd_text, prose, reference_rows, rows_of, write_corpus
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
-from layouts import llama2, llama3
+from layouts import PUBLISHED, llama2, llama3, precompiled
 
 import tokenmill
 from tokenmill import TokenmillError, UsageError, assembly, components
@@ -27,7 +28,7 @@ NORMALIZERS = [
         for name in ("NFC", "NFD", "NFKC", "NFKD", "Lowercase", "Nmt", "StripAccents")
     ),
     *make_model("bpe", lowercase=True, strip_accents=True).split.normalizers,
-    make_model("unigram").split.normalizers[1],
+    precompiled(),
     *(
         {"type": "Strip", "strip_left": a, "strip_right": b}
         for a, b in [(True, True), (False, True)]
@@ -69,7 +70,14 @@ dense_text = st.lists(
 ).map("".join)
 
 
-@settings(max_examples=1500)
+BESIDE_A_CUT = [
+    f"1{before}{separator}{after}1"
+    for before, after in itertools.product("ab1.▁´\u200b\xad\u0301\xa0\u0600 ", repeat=2)
+    for separator in " \n"
+]
+
+
+@settings(max_examples=1000)
 @given(
     normalizers=st.lists(st.sampled_from(NORMALIZERS), max_size=3),
     pre_tokenizers=st.lists(st.sampled_from(PRE_TOKENIZERS), max_size=3),
@@ -81,6 +89,7 @@ dense_text = st.lists(
 def test_no_combination_of_components_is_cut_unsafely(
     normalizers, pre_tokenizers, model, added, texts
 ):
+    texts += BESIDE_A_CUT
     # The model learns every word of the whole texts, so a word found wrongly has other ids.
     spec = json.loads(tokenizers.Tokenizer(TRAINERS[model]()).to_str())
     spec["normalizer"] = components.sequence("normalizers", tuple(normalizers))
@@ -93,7 +102,7 @@ def test_no_combination_of_components_is_cut_unsafely(
         if added:
             library.add_tokens([tokenizers.AddedToken("<x>", **added)])
         library.encode_special_tokens = True
-        expected = [library.encode(text).ids for text in texts]
+        expected = [row.ids for row in library.encode_batch(texts)]
     except BaseException as error:
         if type(error).__name__ != "PanicException":
             raise
@@ -119,18 +128,7 @@ def test_llama_layouts_take_the_fast_path(tmp_path, texts, layout):
 
 
 @pytest.mark.hub
-@pytest.mark.parametrize(
-    "name",
-    [
-        "openai-community/gpt2",
-        "FacebookAI/roberta-base",
-        "google-bert/bert-base-uncased",
-        "google-bert/bert-base-multilingual-cased",
-        "FacebookAI/xlm-roberta-base",
-        "google-t5/t5-small",
-        "HuggingFaceTB/SmolLM2-135M-Instruct",
-    ],
-)
+@pytest.mark.parametrize("name", PUBLISHED)
 def test_published_tokenizers(tmp_path, corpus, texts, name, capsys):
     tokenmill.encode(corpus, tmp_path, tokenizer=name)
     assert "fast path" in capsys.readouterr().err

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import tokenizers
 import transformers
@@ -44,7 +46,7 @@ def test_old_ids_stay_and_new_tokens_are_reachable(tmp_path, corpus, texts, make
 
     assert new.get_vocab_size() == size + 200
     assert old.get_vocab().items() <= new.get_vocab().items()
-    merges = model_in(tmp_path)[1]
+    merges = json.loads(old.to_str())["model"]["merges"]
     assert model_in(tmp_path / "out/tokenizer")[1][: len(merges)] == merges
     new.model.ignore_merges = False
     for number in range(size, size + 200):

@@ -1,6 +1,5 @@
 """Training each model, beside the library that defines it."""
 
-import io
 import json
 from collections import Counter
 
@@ -21,6 +20,7 @@ from helpers import (
 )
 from hypothesis import given
 from hypothesis import strategies as st
+from layouts import like_ours, sentencepiece_like_ours
 
 import tokenmill
 from tokenmill import Tokenizer, UsageError
@@ -58,15 +58,6 @@ def test_transformers_gives_the_rows_and_training_repeats(tmp_path, corpus, text
     assert theirs(texts, split_special_tokens=True)["input_ids"] == rows_of(tmp_path / "out")
     Tokenizer(**options).train_from_texts(reversed(texts)).save(tmp_path / "again")
     assert files_of(tmp_path / "again") == files_of(folder)
-
-
-def like_ours(folder, model, trainer, texts):
-    """What the library learns with our normalizer and split."""
-    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-    fresh = tokenizers.Tokenizer(model)
-    fresh.normalizer, fresh.pre_tokenizer = tokenizer.normalizer, tokenizer.pre_tokenizer
-    fresh.train_from_iterator(texts, trainer)
-    return fresh
 
 
 @pytest.mark.parametrize(
@@ -122,25 +113,6 @@ def test_prefixed_characters_and_ties_go_by_code_point():
     assert tied.tokenize("a b c") == ["a", "b", "[UNK]"]
 
 
-def library_model(texts, kind, **options):
-    data = io.BytesIO()
-    defaults = {
-        "normalization_rule_name": "nmt_nfkc_cf",
-        "split_digits": True,
-        "byte_fallback": True,
-    }
-    ids = {"pad_id": 0, "unk_id": 1, "bos_id": 2, "eos_id": 3}
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(texts),
-        model_writer=data,
-        model_type=kind,
-        vocab_size=800,
-        minloglevel=2,
-        **ids | defaults | options,
-    )
-    return sentencepiece.SentencePieceProcessor(model_proto=data.getvalue())
-
-
 @pytest.mark.parametrize(
     "options",
     [
@@ -159,7 +131,7 @@ def test_sentencepiece_bpe_has_the_librarys_pieces(tmp_path, texts, options):
     )
     ours.train_from_texts(texts).save(tmp_path)
     saved = sentencepiece.SentencePieceProcessor(str(tmp_path / "mine.model"))
-    theirs = library_model(texts, "bpe", max_sentencepiece_length=5, **options)
+    theirs = sentencepiece_like_ours(texts, "bpe", 800, max_sentencepiece_length=5, **options)
     assert saved.id_to_piece(list(range(800))) == theirs.id_to_piece(list(range(800)))
     plain = read_texts(SAMPLE)
     assert ours.encode_batch(plain) == saved.encode(plain, add_bos=True, add_eos=True)
@@ -168,7 +140,7 @@ def test_sentencepiece_bpe_has_the_librarys_pieces(tmp_path, texts, options):
 
 def test_unigram_is_as_compact_as_the_librarys(texts):
     ours = Tokenizer("unigram", vocab_size=800).train_from_texts(texts)
-    expected = sum(map(len, library_model(texts, "unigram").encode(HELD_OUT)))
+    expected = sum(map(len, sentencepiece_like_ours(texts, "unigram", 800).encode(HELD_OUT)))
     assert sum(map(len, ours.encode_batch(HELD_OUT, template=False))) <= 1.005 * expected
 
 

@@ -1,6 +1,7 @@
 """Expressing a SentencePiece model as a tokenizer.json."""
 
 import base64
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from sentencepiece import sentencepiece_model_pb2
@@ -19,14 +20,20 @@ _EXTRA_SPACES = {"Regex": r"\A +| +\z| +(?= )"}
 _BYTE_PIECE = "<(?=0x[0-9A-F]{2}>)"
 
 
-def split_of(rules: NormalizerSpec, *, splits: bool = True) -> Split:
-    """The words of a SentencePiece normalizer. Each starts at a `▁`."""
+def normalizers_of(rules: NormalizerSpec) -> list[Spec]:
+    """The nearest that a tokenizer.json comes to SentencePiece's rules for characters."""
     steps: list[Spec] = []
     if "nfkc" in rules.name:
         steps.append({"type": "NFC"})  # `Precompiled` drops the accent of a decomposed capital.
     if rules.precompiled_charsmap:
         table = base64.b64encode(rules.precompiled_charsmap).decode()
         steps.append({"type": "Precompiled", "precompiled_charsmap": table})
+    return steps
+
+
+def split_of(rules: NormalizerSpec, normalizers: Sequence[Spec], *, splits: bool = True) -> Split:
+    """These normalizers, then SentencePiece's rules for spaces. Each word starts at a `▁`."""
+    steps = list(normalizers)
     if rules.remove_extra_whitespaces and rules.add_dummy_prefix and splits:
         return Split(tuple(steps), (components.BETWEEN_SPACES, components.metaspace("always")))
     if rules.remove_extra_whitespaces:
@@ -57,11 +64,14 @@ def convert(proto: ModelProto, *, has_template: bool) -> dict[str, bytes]:
     vocab = {each.piece: number for number, each in enumerate(proto.pieces)}
     special, roles = _pieces(proto, _Piece.CONTROL, _Piece.UNKNOWN), roles_of(proto)
     normal = _pieces(proto, _Piece.NORMAL)
-    base = split_of(proto.normalizer_spec, splits=not any(MARKER in piece[1:] for piece in normal))
+    normalizers = normalizers_of(proto.normalizer_spec)
+    base = split_of(
+        proto.normalizer_spec, normalizers, splits=not any(MARKER in piece[1:] for piece in normal)
+    )
 
     # A user's symbol is set apart after normalizing, or before if that would change it.
     symbols = sorted(_pieces(proto, _Piece.USER_DEFINED), key=len, reverse=True)
-    early = [symbol for symbol in symbols if _is_changed(symbol, base)]
+    early = [symbol for symbol in symbols if _is_changed(symbol, normalizers)]
     late = "|".join(escape(symbol) for symbol in symbols if symbol not in early)
     steps = [components.split_on({"Regex": late})] if late else []
     if late or not is_bpe:
@@ -100,9 +110,10 @@ def _pieces(proto: ModelProto, *types: int) -> list[str]:
     return [each.piece for each in proto.pieces if each.type in types]
 
 
-def _is_changed(symbol: str, split: Split) -> bool:
-    maps = (spec for spec in split.normalizers if spec["type"] in ("NFC", "Precompiled"))
-    return " " in symbol or any(reference.normalizer(spec)(symbol) != symbol for spec in maps)
+def _is_changed(symbol: str, normalizers: Sequence[Spec]) -> bool:
+    return " " in symbol or any(
+        reference.normalizer(spec)(symbol) != symbol for spec in normalizers
+    )
 
 
 def _merges(proto: ModelProto) -> list[tuple[str, str]]:

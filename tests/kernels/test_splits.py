@@ -5,18 +5,19 @@ import pytest
 from helpers import HARD_TEXTS, as_strings, grouped, odd_text, to_texts
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from layouts import precompiled
 
 from tokenmill import components, reference
 from tokenmill.byte_level import bytes_of
 from tokenmill.kernels.regex_split import PATTERNS
 from tokenmill.kernels.utf8 import spell
 from tokenmill.models import make_model
-from tokenmill.splits.normalizers import normalizer_step
+from tokenmill.splits.normalizers import normalizer, normalizer_step
 from tokenmill.splits.pre_tokenizers import pre_tokenizer_step
 
 EVERY_CHARACTER = spell(np.r_[0:0xD800, 0xE000:0x110000])
 GPT2 = components.byte_level(use_regex=True)
-PRECOMPILED = make_model("unigram").split.normalizers[1]
+PRECOMPILED, (SENTENCEPIECE,) = precompiled(), make_model("unigram").split.normalizers
 PRE_TOKENIZERS = [
     GPT2,
     GPT2 | {"add_prefix_space": True},
@@ -37,6 +38,7 @@ NORMALIZERS = [
     ),
     *make_model("bpe", lowercase=True, strip_accents=True).split.normalizers,
     PRECOMPILED,
+    SENTENCEPIECE,
     components.replace({"String": " "}, "▁"),
     components.replace({"Regex": " {2,}"}, " "),
     {"type": "Strip", "strip_left": False, "strip_right": True},
@@ -54,7 +56,7 @@ def check_split(spec, texts):
 
 def check_normalizer(spec, texts):
     normalized = to_texts(normalizer_step(spec)(as_strings(texts)))
-    assert normalized == list(map(reference.normalizer(spec), texts))
+    assert normalized == list(map(normalizer(spec), texts))
 
 
 @pytest.mark.parametrize("spec", PRE_TOKENIZERS, ids=lambda spec: spec["type"])
@@ -81,7 +83,9 @@ def test_classes_every_code_point_as_the_library_does():
     check_split(GPT2, [lead + block for block in blocks for lead in ("a", "!")])
 
 
-@pytest.mark.parametrize("spec", [{"type": "NFKC"}, PRECOMPILED], ids=lambda spec: spec["type"])
+@pytest.mark.parametrize(
+    "spec", [{"type": "NFKC"}, PRECOMPILED, SENTENCEPIECE], ids=lambda spec: spec["type"]
+)
 def test_every_character_that_joins_a_neighbour_is_known(spec):
     assigned = reference.matching(r"[^\p{Cn}\p{Co}\p{Han}]", EVERY_CHARACTER)
     decomposed = map(reference.normalizer({"type": "NFD"}), assigned)

@@ -1,17 +1,20 @@
 """A tokenizer.json, whose owner is `tokenizers`."""
 
+import codecs
 import json
 import threading
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from tokenmill import reference
-from tokenmill.components import escape
+from tokenmill.components import byte_level, escape
 from tokenmill.encoding.plain_text import hide_special_tokens
 from tokenmill.encoding.word_models import split_for, word_model
 from tokenmill.kernels.ragged import Ragged, lists_of
 from tokenmill.kernels.utf8 import texts_of
+from tokenmill.reference import Spec
 from tokenmill.saved import CONFIG, GENERIC_CLASS, SPEC, Saved, as_json
+from tokenmill.splits import Split
 
 # Older folders leave the roles to their class in transformers, so the usual spellings stand in.
 _USUAL = {
@@ -22,6 +25,17 @@ _USUAL = {
     "mask": ("<mask>", "[MASK]"),
 }
 _BERT_ROLES = {"bos": "cls", "eos": "sep"}
+_BART_SPLIT = Split((), (byte_level(use_regex=True),), in_bytes=True)
+_OVERRIDES = ("tokenizer_class", "auto_map", "add_bos_token", "add_eos_token")
+
+
+@lru_cache(maxsize=1)
+def _parse(saved: Saved, parse_special_tokens: bool) -> tuple[reference.Tokenizer, Spec]:
+    """A job loads its tokenizer and then its copy, which differs only in the config."""
+    library = reference.Tokenizer(
+        saved.text(SPEC), saved.name, parse_special_tokens=parse_special_tokens
+    )
+    return library, library.spec()
 
 
 class JsonBackend:
@@ -29,10 +43,9 @@ class JsonBackend:
 
     def __init__(self, saved: Saved, *, parse_special_tokens: bool) -> None:
         self._saved, self._parses = saved, parse_special_tokens
-        self._library = reference.Tokenizer(
-            saved.text(SPEC), saved.name, parse_special_tokens=parse_special_tokens
+        self._library, self.spec = _parse(
+            Saved({SPEC: saved.files[SPEC]}, saved.name), parse_special_tokens
         )
-        self.spec = self._library.spec()
         self.template = reference.template(self.spec["post_processor"])
         added, vocab = self.spec["added_tokens"], self.spec["model"]["vocab"]
         highest = len(vocab) - 1 if isinstance(vocab, list) else max(vocab.values(), default=0)
@@ -40,7 +53,6 @@ class JsonBackend:
         self.vocab_size: int = max(ids) + 1
         self.special_tokens = self._find_roles(saved)
 
-        self._model = hide_special_tokens(self.spec, self.spec)["model"]
         self.split = split_for(self.spec)
         live = [token for token in added if parse_special_tokens or not token["special"]]
         self.added_pattern = "|".join(escape(token["content"]) for token in live)
@@ -67,14 +79,24 @@ class JsonBackend:
             return self._tokenize
 
     def complete_files(self) -> dict[str, bytes]:
-        files, config = (
-            self._saved.files | {SPEC: self._saved.text(SPEC).encode()},
-            self._saved.config(),
-        )
-        if "tokenizer_class" in config:
+        files = self._saved.files | {SPEC: self._saved.files[SPEC].removeprefix(codecs.BOM_UTF8)}
+        config = self._saved.config()
+        # Most classes put steps of their own in place of the file's, and so may give other ids.
+        is_bart = config.get("tokenizer_class") == "BartTokenizer" and self.split == _BART_SPLIT
+        if is_bart or config.get("tokenizer_class") == GENERIC_CLASS:
             return files
         roles = {f"{role}_token": token for role, (token, _) in self.special_tokens.items()}
-        return files | {CONFIG: as_json({"tokenizer_class": GENERIC_CLASS} | roles | config, 2)}
+        kept = {
+            key: value
+            for key, value in config.items()
+            if key not in _OVERRIDES and value is not None
+        }
+        return files | {CONFIG: as_json({"tokenizer_class": GENERIC_CLASS} | roles | kept, 2)}
+
+    @cached_property
+    def _model(self) -> Spec:
+        model: Spec = hide_special_tokens(self.spec, self.spec)["model"]
+        return model
 
     @cached_property
     def _tokenize(self) -> Callable[[Ragged], Ragged]:

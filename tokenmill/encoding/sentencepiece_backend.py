@@ -14,6 +14,7 @@ from tokenmill.saved import PROTO, Saved
 from tokenmill.sentencepiece_proto import ModelProto, TrainerSpec, convert, roles_of
 from tokenmill.splits import Splitter
 from tokenmill.splits.cuts import Cuts
+from tokenmill.splits.normalizers import characters_only
 from tokenmill.splits.safety import firm
 
 _BUILT_IN_RULES = ("identity", "nfkc", "nfkc_cf", "nmt_nfkc", "nmt_nfkc_cf")
@@ -58,12 +59,7 @@ class SentencePieceBackend:
         self._chunk_library = sentencepiece.SentencePieceProcessor(
             model_proto=for_chunks.SerializeToString()
         )
-        normalize = sentencepiece.SentencePieceNormalizer(
-            model_proto=self._data,
-            add_dummy_prefix=False,
-            escape_whitespaces=False,
-            remove_extra_whitespaces=False,
-        ).normalize
+        normalize = characters_only(model_proto=self._data)
         self.split = _ChunksAsWords(Cuts(" ", lambda new: firm(new, [normalize], MARKER), prepends))
 
     @property

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from tokenmill.counts import WordCounts
 from tokenmill.errors import UsageError
@@ -26,6 +26,9 @@ class Trained(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Model(ABC):
     """A kind of tokenizer. Its fields are its options, with its defaults."""
+
+    SAVES_ITS_SPLIT: ClassVar[bool] = True
+    """Whether the saved tokenizer finds the very words that were counted."""
 
     vocab_size: int | None = None
 

@@ -22,6 +22,7 @@ from tokenmill.saved import Saved
 from tokenmill.sentencepiece_process import run_trainer
 from tokenmill.sentencepiece_proto import ModelProto, NormalizerSpec, convert, split_of
 from tokenmill.splits import Split
+from tokenmill.splits.normalizers import SENTENCEPIECE
 
 _THREADS = 8
 """Fixed, because the library's sums depend on it."""
@@ -52,6 +53,7 @@ def _built_in_rules(name: str) -> bytes:
 class SentencePieceModel(WithSpecialTokens):
     DEFAULT_ROLES: ClassVar = {"pad": "<pad>", "unk": "<unk>", "bos": "<s>", "eos": "</s>"}
     MODEL_TYPE: ClassVar[str]
+    SAVES_ITS_SPLIT: ClassVar = False
 
     vocab_size: int
     character_coverage: float = 0.9995
@@ -82,7 +84,9 @@ class SentencePieceModel(WithSpecialTokens):
 
     @property
     def split(self) -> Split:
-        return split_of(self._rules())
+        # The library's own normalizer gives the library's pieces. The saved one differs a little.
+        normalizer = {"type": SENTENCEPIECE, "rule": self.normalization_rule_name}
+        return split_of(self._rules(), [normalizer])
 
     def check_trainable(self) -> None:
         if self.sentencepiece or self.user_defined_symbols:

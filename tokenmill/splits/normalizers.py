@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import sentencepiece
 
 from tokenmill import reference
 from tokenmill.kernels.character_map import CharacterMap
@@ -12,9 +13,11 @@ from tokenmill.reference import Spec
 from tokenmill.splits.by_library import rewrite, rows_matching
 
 REPEATED_SPACES = {"Regex": " {2,}"}
+SENTENCEPIECE = "SentencePiece"
+"""The type of a normalizer that no tokenizer.json has: that library's own, by its `rule`."""
 
 _BY_CHARACTER = ("Lowercase", "Nmt", "StripAccents")
-_BY_CLUSTER = ("BertNormalizer", "NFC", "NFD", "NFKC", "NFKD", "Precompiled")
+_BY_CLUSTER = ("BertNormalizer", "NFC", "NFD", "NFKC", "NFKD", "Precompiled", SENTENCEPIECE)
 
 # What composes with, is reordered past, or forms one grapheme with a neighbour: marks, format
 # characters, the unassigned, CR, Hangul's vowels and finals, and a few letters that act as marks.
@@ -23,6 +26,24 @@ _JOINING = (
     r"\x{1F3FB}-\x{1F3FF}\x{11000}-\x{11FFF}\x{16D40}-\x{16D7F}"
 )
 _ENDS_IN_WHITESPACE = r"[\s\v\x{85}\pZ]$"
+
+
+def normalizer(spec: Spec) -> Callable[[str], str]:
+    """The owner library's function, for one string."""
+    if spec["type"] != SENTENCEPIECE:
+        return reference.normalizer(spec)
+    return characters_only(rule_name=spec["rule"])
+
+
+def characters_only(**source: object) -> Callable[[str], str]:
+    """A SentencePiece normalizer that leaves spaces as they are."""
+    off = dict.fromkeys(
+        ["add_dummy_prefix", "escape_whitespaces", "remove_extra_whitespaces"], False
+    )
+    normalize: Callable[[str], str] = sentencepiece.SentencePieceNormalizer(
+        **source, **off
+    ).normalize
+    return normalize
 
 
 def maps_characters(spec: Spec) -> bool:
@@ -43,7 +64,7 @@ def joining(characters: str) -> str:
 
 def normalizer_step(spec: Spec) -> Callable[[Ragged], Ragged]:
     """A function for one thread to use."""
-    normalize = reference.normalizer(spec)
+    normalize = normalizer(spec)
     if maps_characters(spec):
         return _by_table(normalize, has_clusters=spec["type"] in _BY_CLUSTER)
     if spec.get("pattern") == REPEATED_SPACES:

@@ -16,7 +16,7 @@ from tokenmill import components, reference
 from tokenmill.kernels.regex_split import GPT2, PATTERNS
 from tokenmill.reference import Spec
 from tokenmill.splits.cuts import Cuts
-from tokenmill.splits.normalizers import REPEATED_SPACES, joining, maps_characters
+from tokenmill.splits.normalizers import REPEATED_SPACES, joining, maps_characters, normalizer
 
 _DROP_WHITESPACE = ("BertPreTokenizer", "Whitespace", "WhitespaceSplit")
 _WITHOUT_CONTEXT = (
@@ -51,7 +51,7 @@ def safe_cuts(
         if not _is_local(spec, may_strip_left=drops or restores):
             return Cuts(obstacle=f"its normalizer {spec['type']} may look across a space")
 
-    maps = [reference.normalizer(spec) for spec in normalizers if maps_characters(spec)]
+    maps = [normalizer(spec) for spec in normalizers if maps_characters(spec)]
     separators = "".join(each for each in " \n" if _image(maps, each) in list(starts))
     if " " not in separators:
         return Cuts(obstacle="its normalizer changes spaces")
