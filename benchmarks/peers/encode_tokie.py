@@ -1,4 +1,4 @@
-"""Files to Parquet on tokie, the fastest encoder of BERT and XLM-R: encode_tokie.py GLOB DIR NAME"""
+"""Files to Parquet on tokie, the fastest for BERT and XLM-R: encode_tokie.py GLOB DIR NAME"""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor

@@ -82,7 +82,7 @@ class Encoder:
     def _by_chunk(self, batches: Iterable[ChunkBatch]) -> Iterator[tuple[Ragged, ChunkBatch]]:
         for batch in batches:
             if batch.is_fresh:
-                words, chunks = RaggedBuilder(np.uint32), RaggedBuilder(np.uint32)
+                words, chunks = RaggedBuilder(self._dtype), RaggedBuilder(self._dtype)
             words.append(self.backend.tokenize(batch.new_words))
             chunks.append(gather(words.filled, batch.new_chunks))
             yield gather(chunks.filled, batch.documents, self._before, self._after), batch

@@ -7,10 +7,9 @@ import numpy as np
 
 from tokenmill.kernels.jit import inline, kernel
 from tokenmill.kernels.machine import signed, unsigned
-from tokenmill.kernels.pair_table import FREE
 from tokenmill.kernels.ragged import Array, Ragged, padded
 from tokenmill.kernels.spelling import MISSING, Unknown, put_unknown
-from tokenmill.kernels.trie import follow, make_trie
+from tokenmill.kernels.trie import NO_NODE, ROOT, child_of, make_trie
 from tokenmill.kernels.utf8 import character_at
 
 _UNKNOWN_PENALTY = 10.0
@@ -22,7 +21,7 @@ _PATH = np.dtype(
 
 class Unigram:
     def __init__(self, pieces: list[tuple[str, float]], unknown: Unknown) -> None:
-        self._edges = make_trie({piece: number for number, (piece, _) in enumerate(pieces)})
+        self._trie = make_trie({piece: number for number, (piece, _) in enumerate(pieces)})
         scores = [score for _, score in pieces]
         self._scores = np.array([*scores, min(scores) - _UNKNOWN_PENALTY])  # `MISSING` is the last.
         self._unknown = unknown
@@ -30,7 +29,7 @@ class Unigram:
     def apply(self, words: Ragged) -> Ragged:
         paths = np.empty(np.diff(words.offsets).max(initial=0) + 1, _PATH)
         tokens = Ragged(padded(len(words.flat), np.uint32), np.zeros_like(words.offsets))
-        _apply(self._edges, self._scores, self._unknown, words, paths, tokens)
+        _apply(self._trie, self._scores, self._unknown, words, paths, tokens)
         return tokens
 
 
@@ -42,21 +41,21 @@ def _offer(paths: Array, scores: Array, start: int, end: int, token: int) -> Non
 
 
 @inline
-def _find_paths(edges: Array, scores: Array, data: Array, paths: Array) -> None:
+def _find_paths(trie: Array, scores: Array, data: Array, paths: Array) -> None:
     paths[0].score = 0
     for end in range(1, len(data) + 1):
         paths[end].score = -np.inf
     start = 0
     while start < len(data):
         following = character_at(data, start)[1]
-        node, is_covered = 0, False
+        node, is_covered = ROOT, False
         for at in range(start, len(data)):
-            edge = follow(edges, node, data[unsigned(at)])
-            if edge.key == FREE:
+            node = child_of(trie, node, data[unsigned(at)])
+            if node == NO_NODE:
                 break
-            node = signed(edge.node)
-            if edge.token != MISSING:
-                _offer(paths, scores, start, at + 1, signed(edge.token))
+            token = signed(trie[unsigned(node)].token)
+            if token != MISSING:
+                _offer(paths, scores, start, at + 1, token)
                 is_covered |= at + 1 == following
         if not is_covered:
             _offer(paths, scores, start, following, MISSING)
@@ -65,12 +64,12 @@ def _find_paths(edges: Array, scores: Array, data: Array, paths: Array) -> None:
 
 @kernel
 def _apply(
-    edges: Array, scores: Array, unknown: Unknown, words: Ragged, paths: Array, tokens: Ragged
+    trie: Array, scores: Array, unknown: Unknown, words: Ragged, paths: Array, tokens: Ragged
 ) -> None:
     size = 0
     for word in range(len(words.offsets) - 1):
         data = words.values[words.offsets[word] : words.offsets[word + 1]]
-        _find_paths(edges, scores, data, paths)
+        _find_paths(trie, scores, data, paths)
         at = len(data)
         while at:
             paths[paths[at].start].end = at
