@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from tokenmill.encoding import RowOptions, load_encoder
 from tokenmill.kernels.ragged import ragged
+from tokenmill.options import MODELS
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "examples" / "sample.jsonl"
@@ -38,6 +39,22 @@ HARD_TEXTS = [
     "👩‍👩‍👧 🇮🇹 \U000e0041 \U0010ffff ▁marker▁ ##prefix Ġ",
     "def f(x):\n    if x:\n        return {'a': [1, 2]}  # note\n\n\n",
     "a" * 1000 + " " * 300 + "ab" * 200,
+]
+RECIPES = [
+    *({"model": name} for name in MODELS),
+    {"pattern": "gpt4", "nfc": True},
+    {"regex": r"\S+ \S+|\s", "split_digits": True},
+    {"special_tokens": ["<|endoftext|>", "la"], "eos_token": "<|endoftext|>"},
+    {"model": "bpe", "prefix": "", "lowercase": True, "limit_alphabet": 40},
+    {"model": "wordpiece", "prefix": "@@", "strip_accents": True, "unk_token": "<unk>"},
+    {"model": "sentencepiece-bpe", "user_defined_symbols": ["<SEP>", "<b>", "ruota"]},
+    {
+        "model": "sentencepiece-bpe",
+        "normalization_rule_name": "identity",
+        "remove_extra_whitespaces": False,
+    },
+    {"model": "unigram", "byte_fallback": False, "add_dummy_prefix": False, "mask_token": "<mask>"},
+    {"model": "char", "vocab": "latin", "vocab_size": None, "pad_token": "#", "eos_token": "#"},
 ]
 
 odd_text = st.lists(

@@ -40,7 +40,7 @@ NORMALIZERS = [
     ),
     *(
         components.replace({"Regex": a}, b)
-        for a, b in [(" {2,}", " "), (" {2,}", "▁"), (r"\s+", " ")]
+        for a, b in [(" {2,}", " "), (" {2,}", "▁"), (r"\s+", " "), (r" +\z| +(?= )", "")]
     ),
 ]
 PRE_TOKENIZERS = [
@@ -57,7 +57,6 @@ PRE_TOKENIZERS = [
         for b in (True, False)
     ),
     components.WORDS,
-    components.BETWEEN_SPACES,
 ]
 TRAINERS = {
     "BPE": lambda: tokenizers.models.BPE(unk_token="?", fuse_unk=True),

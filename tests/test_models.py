@@ -8,6 +8,7 @@ import sentencepiece
 import tokenizers
 import transformers
 from helpers import (
+    RECIPES,
     SAMPLE,
     encoded,
     files_of,
@@ -26,30 +27,15 @@ import tokenmill
 from tokenmill import Tokenizer, UsageError
 from tokenmill.counts import WordCounts
 from tokenmill.models.unigram_seeds import find_seeds
-from tokenmill.options import MODELS
 from tokenmill.saved import find_saved
 
 BERT_TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 HELD_OUT = prose(200, seed=7)
-CASES = [
-    *({"model": name} for name in MODELS),
-    {"pattern": "gpt4", "nfc": True},
-    {"regex": r"\S+ \S+|\s", "split_digits": True},
-    {"special_tokens": ["<|endoftext|>", "la"], "eos_token": "<|endoftext|>"},
-    {"model": "bpe", "prefix": "", "lowercase": True, "limit_alphabet": 40},
-    {"model": "wordpiece", "prefix": "@@", "strip_accents": True, "unk_token": "<unk>"},
-    {"model": "sentencepiece-bpe", "user_defined_symbols": ["<SEP>", "<b>", "ruota"]},
-    {
-        "model": "sentencepiece-bpe",
-        "normalization_rule_name": "identity",
-        "remove_extra_whitespaces": False,
-    },
-    {"model": "unigram", "byte_fallback": False, "add_dummy_prefix": False, "mask_token": "<mask>"},
-    {"model": "char", "vocab": "latin", "vocab_size": None, "pad_token": "#", "eos_token": "#"},
-]
 
 
-@pytest.mark.parametrize("options", CASES, ids=lambda options: "-".join(map(str, options.values())))
+@pytest.mark.parametrize(
+    "options", RECIPES, ids=lambda options: "-".join(map(str, options.values()))
+)
 def test_transformers_gives_the_rows_and_training_repeats(tmp_path, corpus, texts, options):
     options = {"vocab_size": 900} | options
     tokenmill.run(corpus, tmp_path / "out", **options)

@@ -35,7 +35,9 @@ def metaspace(prepend_scheme: str, *, split: bool = True) -> Spec:
 
 WORDS = split_on({"Regex": WORD_PATTERN}, "Removed", invert=True)
 CHARACTERS = split_on({"Regex": CHARACTER_PATTERN})
-BETWEEN_SPACES = split_on({"String": " "}, "Removed")
+REPEATED_SPACES = {"Regex": " {2,}"}
+SPARE_SPACES = {"Regex": r" +\z| +(?= )"}
+"""Those at the end, and all but the last of each run."""
 
 
 def sequence(key: str, parts: tuple[Spec, ...]) -> Spec | None:

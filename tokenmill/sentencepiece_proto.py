@@ -16,7 +16,6 @@ NormalizerSpec: TypeAlias = sentencepiece_model_pb2.NormalizerSpec
 TrainerSpec: TypeAlias = sentencepiece_model_pb2.TrainerSpec
 _Piece: Any = ModelProto.SentencePiece
 
-_EXTRA_SPACES = {"Regex": r"\A +| +\z| +(?= )"}
 _BYTE_PIECE = "<(?=0x[0-9A-F]{2}>)"
 
 
@@ -34,14 +33,16 @@ def normalizers_of(rules: NormalizerSpec) -> list[Spec]:
 def split_of(rules: NormalizerSpec, normalizers: Sequence[Spec], *, splits: bool = True) -> Split:
     """These normalizers, then SentencePiece's rules for spaces. Each word starts at a `▁`."""
     steps = list(normalizers)
-    if rules.remove_extra_whitespaces and rules.add_dummy_prefix and splits:
-        return Split(tuple(steps), (components.BETWEEN_SPACES, components.metaspace("always")))
+    scheme = "never"
     if rules.remove_extra_whitespaces:
-        steps.append(components.replace(_EXTRA_SPACES, ""))
-    if rules.add_dummy_prefix:
-        place = len(steps) if rules.remove_extra_whitespaces else 0
-        steps.insert(place, {"type": "Prepend", "prepend": " "})
-    return Split(tuple(steps), (components.metaspace("never", split=splits),))
+        steps.append(components.replace(components.SPARE_SPACES, ""))
+        if rules.add_dummy_prefix:
+            scheme = "always"  # It takes a leading space for the prefix.
+        else:
+            steps.append(components.replace({"Regex": r"\A "}, ""))
+    elif rules.add_dummy_prefix:
+        steps.insert(0, {"type": "Prepend", "prepend": " "})
+    return Split(tuple(steps), (components.metaspace(scheme, split=splits),))
 
 
 def roles_of(proto: ModelProto) -> dict[str, str]:

@@ -1,15 +1,18 @@
-"""Write a corpus and an output for each model, for other checks to read: write_outputs.py DIR"""
+"""Write a corpus and an output for each recipe, for other checks to read: write_outputs.py DIR"""
 
 import sys
 from pathlib import Path
 
 import tokenmill
-from tokenmill.options import MODELS
 
 sys.path.append(str(Path(__file__).parent.parent))
-from helpers import prose, write_corpus
+from helpers import RECIPES, prose, write_corpus
 
 folder = Path(sys.argv[1])
 corpus = write_corpus(folder / "corpus.jsonl", prose(documents=600, seed=0))
-for model in MODELS:
-    tokenmill.run(corpus, folder / model, model=model, vocab_size=1000, quiet=True)
+for number, recipe in enumerate(RECIPES):
+    name = f"{number:02}-{recipe.get('model', 'byte-bpe')}"
+    tokenmill.run(corpus, folder / name, **{"vocab_size": 1000} | recipe, quiet=True)
+tokenmill.run(
+    corpus, folder / "extended", extend=folder / "00-byte-bpe", vocab_size=1200, quiet=True
+)

@@ -17,7 +17,7 @@ from tokenmill.splits.pre_tokenizers import pre_tokenizer_step
 
 EVERY_CHARACTER = spell(np.r_[0:0xD800, 0xE000:0x110000])
 GPT2 = components.byte_level(use_regex=True)
-PRECOMPILED, (SENTENCEPIECE,) = precompiled(), make_model("unigram").split.normalizers
+PRECOMPILED, SENTENCEPIECE = precompiled(), make_model("unigram").split.normalizers[0]
 PRE_TOKENIZERS = [
     GPT2,
     GPT2 | {"add_prefix_space": True},
@@ -27,7 +27,6 @@ PRE_TOKENIZERS = [
     {"type": "Punctuation", "behavior": "Isolated"},
     components.WORDS,
     components.CHARACTERS,
-    components.BETWEEN_SPACES,
     *(components.metaspace(s, split=b) for s in ("always", "never") for b in (True, False)),
     components.split_on({"Regex": r"<(?=s>)|a\.|ab"}, "MergedWithPrevious"),
 ]
@@ -40,7 +39,8 @@ NORMALIZERS = [
     PRECOMPILED,
     SENTENCEPIECE,
     components.replace({"String": " "}, "▁"),
-    components.replace({"Regex": " {2,}"}, " "),
+    components.replace(components.REPEATED_SPACES, " "),
+    components.replace(components.SPARE_SPACES, ""),
     {"type": "Strip", "strip_left": False, "strip_right": True},
 ]
 

@@ -12,7 +12,7 @@ from tokenmill.errors import TokenmillError
 from tokenmill.kernels.tally import count_byte
 
 MAX_LINE_BYTES = 512 << 20
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)

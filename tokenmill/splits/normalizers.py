@@ -6,13 +6,13 @@ import numpy as np
 import sentencepiece
 
 from tokenmill import reference
+from tokenmill.components import REPEATED_SPACES, SPARE_SPACES
 from tokenmill.kernels.character_map import CharacterMap
 from tokenmill.kernels.ragged import Ragged, replace_rows, take
 from tokenmill.kernels.utf8 import SeenCharacters, strings_of, texts_of
 from tokenmill.reference import Spec
 from tokenmill.splits.by_library import rewrite, rows_matching
 
-REPEATED_SPACES = {"Regex": " {2,}"}
 SENTENCEPIECE = "SentencePiece"
 """The type of a normalizer that no tokenizer.json has: that library's own, by its `rule`."""
 
@@ -67,8 +67,8 @@ def normalizer_step(spec: Spec) -> Callable[[Ragged], Ragged]:
     normalize = normalizer(spec)
     if maps_characters(spec):
         return _by_table(normalize, has_clusters=spec["type"] in _BY_CLUSTER)
-    if spec.get("pattern") == REPEATED_SPACES:
-        needed = "  "
+    if spec.get("pattern") in (REPEATED_SPACES, SPARE_SPACES):
+        needed = "  | $"
     elif spec["type"] == "Strip" and not spec["strip_left"]:
         needed = _ENDS_IN_WHITESPACE
     else:

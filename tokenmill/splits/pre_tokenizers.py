@@ -18,7 +18,6 @@ _BY_CLASS = ("BertPreTokenizer", "Digits", "Whitespace", "WhitespaceSplit")
 _SPLITS_BY_CLASS = (
     components.WORDS,
     components.CHARACTERS,
-    components.BETWEEN_SPACES,
     {"type": "Punctuation", "behavior": "Isolated"},
 )
 # The lengths of the words that the library finds in `a??a` show the class of `?`.

@@ -16,7 +16,7 @@ from tokenmill import components, reference
 from tokenmill.kernels.regex_split import GPT2, PATTERNS
 from tokenmill.reference import Spec
 from tokenmill.splits.cuts import Cuts
-from tokenmill.splits.normalizers import REPEATED_SPACES, joining, maps_characters, normalizer
+from tokenmill.splits.normalizers import joining, maps_characters, normalizer
 
 _DROP_WHITESPACE = ("BertPreTokenizer", "Whitespace", "WhitespaceSplit")
 _WITHOUT_CONTEXT = (
@@ -95,7 +95,7 @@ def _word_starts(spec: Spec) -> str:
     for pattern in PATTERNS:
         if spec == components.split_on({"Regex": pattern}):
             return " \n" if pattern == GPT2 else " "
-    return " " if spec == components.BETWEEN_SPACES else ""
+    return ""
 
 
 def _prepends_a_space(normalizers: Sequence[Spec]) -> bool:
@@ -112,7 +112,7 @@ def _is_local(spec: Spec, *, may_strip_left: bool) -> bool:
     if spec["type"] == "Strip":
         return may_strip_left or not spec["strip_left"]
     if spec["type"] == "Replace" and not maps_characters(spec):
-        return bool(spec["pattern"] == REPEATED_SPACES)
+        return spec["pattern"] in (components.REPEATED_SPACES, components.SPARE_SPACES)
     return maps_characters(spec)
 
 
