@@ -2,7 +2,6 @@
 
 from tokenmill.chunk_cache import ChunkCache
 from tokenmill.encoding import load_encoder
-from tokenmill.errors import UsageError
 from tokenmill.models import model_of
 from tokenmill.options import Settings
 from tokenmill.pipelines.encode import encode_phase, row_options
@@ -16,9 +15,6 @@ _SPARE_BYTES = 1 << 30
 
 def run(settings: Settings) -> Summary:
     model = model_of(settings)
-    for role in ("bos", "eos"):
-        if getattr(settings, f"add_{role}") and role not in model.roles:
-            raise UsageError(f"The model has no {role.upper()} token; add one with --{role}-token.")
     with open_job("run", settings, ["tokenizer", "data"]) as job:
         # The counts and the shards together take less room than the text.
         needed = sum(shard.likely_text_bytes for shard in job.shards)

@@ -54,6 +54,8 @@ RECIPES = [
         "remove_extra_whitespaces": False,
     },
     {"model": "unigram", "byte_fallback": False, "add_dummy_prefix": False, "mask_token": "<mask>"},
+    {"model": "word", "add_bos": True, "add_eos": True},
+    {"model": "unigram", "add_bos": False, "user_defined_symbols": ["<SEP>", "PERCHÉ"]},
     {"model": "char", "vocab": "latin", "vocab_size": None, "pad_token": "#", "eos_token": "#"},
 ]
 

@@ -36,7 +36,18 @@ NORMALIZERS = [
     *({"type": "Prepend", "prepend": text} for text in "▁ a"),
     *(
         components.replace({"String": a}, b)
-        for a, b in [(" ", "▁"), ("a", " "), ("b", ""), ("a b", "x"), ("\n", " "), (" ", "")]
+        for a, b in [
+            (" ", "▁"),
+            ("a", " "),
+            ("b", ""),
+            ("a b", "x"),
+            ("1a", "b."),
+            ("1.", "´"),
+            ("a1", ""),
+            ("▁1", "a"),
+            ("\n", " "),
+            (" ", ""),
+        ]
     ),
     *(
         components.replace({"Regex": a}, b)
@@ -281,3 +292,9 @@ def test_a_bos_that_the_tokenizer_lacks(tmp_path):
     corpus = write_corpus(tmp_path / "a.jsonl", ["text"])
     with pytest.raises(UsageError, match="no BOS token"):
         tokenmill.encode(corpus, tmp_path / "out", tokenizer=tmp_path / "t", add_bos=True)
+
+
+def test_a_merge_that_spells_a_special_token():
+    tokenizer = tokenmill.Tokenizer(regex=r"\S+|\s+").train_from_texts(["a </s> b"] * 5)
+    for row in tokenizer.encode_batch(["a </s> b"] * 30_000)[0], tokenizer.encode("a </s> b"):
+        assert tokenizer.decode(row) == "a </s> b"

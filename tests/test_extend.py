@@ -80,3 +80,17 @@ def test_what_cannot_be_extended(tmp_path, output, corpus):
     Tokenizer("word").train_from_texts(ENGLISH).save(tmp_path)
     with pytest.raises(UsageError, match="only a BPE"):
         Tokenizer(extend=tmp_path, vocab_size=1000)
+
+
+@pytest.mark.parametrize("make", [theirs(llama2), ours("bpe")])
+def test_a_new_script_gains_its_characters(tmp_path, make):
+    make(tmp_path)
+    (tmp_path / "chat_template.jinja").write_text("{{ messages }}")
+    old = Tokenizer.from_file(tmp_path)
+    grown = Tokenizer(extend=tmp_path, vocab_size=old.vocab_size + 50).train_from_texts(
+        ["привет мир"] * 9
+    )
+    assert [piece.lstrip("▁") for piece in grown.tokenize("мир привет")] == ["мир", "привет"]
+    assert grown.encode(ENGLISH[0]) == old.encode(ENGLISH[0])
+    grown.save(tmp_path / "grown")
+    assert (tmp_path / "grown/chat_template.jinja").exists()

@@ -163,7 +163,8 @@ def test_users_symbols_stay_whole(texts, model):
     pieces = tokenizer.tokenize("la<SEP>ruota <b>gira(1) <b></s><b><0x41>")
     assert [piece for piece in pieces if piece in symbols] == ["<SEP>", "<b>", "(1)", "<b>", "<b>"]
     assert {"</s>", "<0x41>"}.isdisjoint(pieces)
-    assert tokenizer.decode(tokenizer.encode("La ruota <b>gira 🦀")) == "la ruota <b>gira 🦀"
+    assert tokenizer.decode(tokenizer.encode("La <SEP> <b>gira 🦀")) == "la <SEP> <b>gira 🦀"
+    assert "<SEP>" not in tokenizer.tokenize("<sep>")
 
 
 def test_word():

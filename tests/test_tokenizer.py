@@ -77,3 +77,16 @@ def test_a_missing_file(tmp_path):
 def test_mistakes(call, cause):
     with pytest.raises(TokenmillError, match=cause):
         call()
+
+
+def test_saving_replaces_the_tokenizer_in_a_folder(tmp_path):
+    Tokenizer().train_from_texts(["a"]).save(tmp_path)
+    for name in ("special_tokens_map.json", "notes.txt"):
+        (tmp_path / name).write_text("{}")
+    Tokenizer("wordpiece").train_from_texts(["a"]).save(tmp_path)
+    assert sorted(files_of(tmp_path)) == [
+        "notes.txt",
+        "tokenizer.json",
+        "tokenizer_config.json",
+        "vocab.txt",
+    ]

@@ -9,12 +9,12 @@ from tokenmill.saved import CONFIG, GENERIC_CLASS, SPEC, as_json
 from tokenmill.splits import Split
 
 
-def added_token(token: str, number: int, *, special: bool = True, lstrip: bool = False) -> Spec:
+def added_token(token: str, number: int, *, lstrip: bool = False) -> Spec:
     switches = {"single_word": False, "lstrip": lstrip, "rstrip": False, "normalized": False}
-    return {"id": number, "content": token, **switches, "special": special}
+    return {"id": number, "content": token, **switches, "special": True}
 
 
-def template(vocab: Mapping[str, int], bos: str | None, eos: str | None) -> Spec:
+def template(vocab: Mapping[str, int], bos: str | None = None, eos: str | None = None) -> Spec:
     """`BOS text EOS`, and for a pair, `second text EOS` after it with the type id 1."""
 
     def part(tokens: Iterable[str | None], text: str | None, type_id: int) -> list[Spec]:

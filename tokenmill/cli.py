@@ -50,7 +50,7 @@ def _command_parser(command: str) -> _Parser:
             how["nargs"] = "*"
         elif option.repeated or option.kind is dict:
             how |= {"nargs": "*", "action": "extend"}
-        title = "" if command == "encode" and option.of_model else option.group
+        title = "rows" if command == "encode" and option.of_model else option.group
         group = groups.get(title) or groups.setdefault(title, parser.add_argument_group(title))
         group.add_argument(name if name == "inputs" else flag(name), **how)
     groups[""].add_argument("--config", metavar="FILE.toml", help="a file of options; flags win")

@@ -31,6 +31,7 @@ _ANY_COUNT = (1, 2**31 - 1)
 
 _job = declarer("", tuple(COMMANDS))
 _rows = declarer("rows", _ENCODING)
+_ends = declarer("rows", (*_TRAINING, "encode"), of_model=True)
 _any = declarer("any model (each has its own defaults)", _TRAINING, of_model=True)
 _bytes = declarer("byte-bpe", _SPLITTING, of_model=True)
 _bert = declarer("bpe and wordpiece", _TRAINING, of_model=True)
@@ -74,8 +75,8 @@ class Settings:
     quiet: bool = _job(bool, None, "show no progress", False)
 
     template: bool = _rows(bool, None, "put the tokenizer's template around each text (on)", True)
-    add_bos: bool | None = _rows(bool, None, "start each row with exactly one BOS, or with none")
-    add_eos: bool | None = _rows(bool, None, "end each row with exactly one EOS, or with none")
+    add_bos: bool | None = _ends(bool, None, "start each row with exactly one BOS, or with none")
+    add_eos: bool | None = _ends(bool, None, "end each row with exactly one EOS, or with none")
     parse_special_tokens: bool = _rows(
         bool, None, "let a special token's spelling in a text be that token", False
     )

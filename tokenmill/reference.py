@@ -92,7 +92,7 @@ class Tokenizer:
         return str(self._inner.decode(ids, skip_special_tokens=skip_special_tokens))
 
     def token_of(self, number: int) -> str | None:
-        token: str | None = self._inner.id_to_token(number)
+        token: str | None = self._inner.id_to_token(number) if 0 <= number < 2**32 else None
         return token
 
     def id_of(self, token: str) -> int | None:

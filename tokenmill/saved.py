@@ -1,10 +1,9 @@
 """A tokenizer's folder, in memory: finding one on disk or on the Hub, and writing one."""
 
-import hashlib
 import json
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,8 @@ GENERIC_CLASS = "PreTrainedTokenizerFast"
 """The class that takes a tokenizer.json as it is. In transformers 5, it is `TokenizersBackend`."""
 
 _ROLES = "special_tokens_map.json"
-_COMPANIONS = (CONFIG, _ROLES, "vocab.json", "merges.txt", "vocab.txt", "chat_template.jinja")
+ABOUT_THE_TOKENIZER = (CONFIG, _ROLES, "chat_template.jinja")
+_COMPANIONS = (*ABOUT_THE_TOKENIZER, "vocab.json", "merges.txt", "vocab.txt")
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(?<!\.json)(?<!\.model)")
 
 
@@ -24,20 +24,9 @@ _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(?<!\.json)(?<!\.model)")
 class Saved:
     """A tokenizer's files, by name. Without a tokenizer.json, it is a SentencePiece model."""
 
-    files: dict[str, bytes] = field(compare=False, repr=False)
+    files: dict[str, bytes] = field(hash=False, repr=False)
     name: str = field(default="the tokenizer", compare=False)
     """Where it came from, for messages."""
-
-    @cached_property
-    def _digest(self) -> tuple[bytes, ...]:
-        used = (SPEC if SPEC in self.files else PROTO, CONFIG, _ROLES)
-        return tuple(hashlib.sha256(self.files.get(name, b"")).digest() for name in used)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Saved) and self._digest == other._digest
-
-    def __hash__(self) -> int:
-        return hash(self._digest)
 
     def text(self, name: str) -> str:
         try:
@@ -56,9 +45,12 @@ class Saved:
         return config
 
     def write(self, folder: Path) -> None:
+        """Write it in place of any tokenizer in the folder, whose other files would mislead."""
         for name, content in self.files.items():
             with whole_file(folder / name) as partial:
                 partial.write_bytes(content)
+        for name in {SPEC, PROTO, "tokenizer.vocab", *_COMPANIONS} - self.files.keys():
+            (folder / name).unlink(missing_ok=True)
 
 
 def as_json(value: object, indent: int | None = None) -> bytes:
@@ -73,7 +65,8 @@ def find_saved(source: Path) -> Saved:
             raise MissingFileError(f"{name}: no such file or folder.")
         source = _download(name)
     if source.is_dir():
-        folder = source / "tokenizer" if (source / "tokenizer").is_dir() else source
+        is_output = (source / "tokenizer").is_dir() and not (source / SPEC).exists()
+        folder = source / "tokenizer" if is_output else source
         found = [*folder.glob(SPEC), *sorted(folder.glob("*.model"))]
         if not found:
             raise MissingFileError(f"{name}: holds no {SPEC}, and no SentencePiece .model.")
@@ -89,6 +82,7 @@ def find_saved(source: Path) -> Saved:
     return Saved({SPEC: source.read_bytes(), **files}, name)
 
 
+@cache
 def _download(name: str) -> Path:
     import huggingface_hub  # Slow to import, and seldom needed.
     from huggingface_hub.utils.tqdm import disable_progress_bars

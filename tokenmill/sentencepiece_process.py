@@ -32,7 +32,6 @@ def run_trainer(
         stderr=subprocess.PIPE,
         encoding="utf-8",
         errors="replace",
-        start_new_session=True,
     ) as process:
         assert process.stdin is not None
         assert process.stderr is not None

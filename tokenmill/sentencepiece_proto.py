@@ -1,7 +1,7 @@
 """Expressing a SentencePiece model as a tokenizer.json."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
 
 from sentencepiece import sentencepiece_model_pb2
@@ -16,6 +16,8 @@ NormalizerSpec: TypeAlias = sentencepiece_model_pb2.NormalizerSpec
 TrainerSpec: TypeAlias = sentencepiece_model_pb2.TrainerSpec
 _Piece: Any = ModelProto.SentencePiece
 
+_STAND_IN = 0x10F000
+"""A private-use character. With one of those after it, it stands for a user's symbol."""
 _BYTE_PIECE = "<(?=0x[0-9A-F]{2}>)"
 
 
@@ -53,8 +55,11 @@ def roles_of(proto: ModelProto) -> dict[str, str]:
     return {role: piece for role, piece in named.items() if piece in special}
 
 
-def convert(proto: ModelProto, *, has_template: bool) -> dict[str, bytes]:
-    """The files that `AutoTokenizer` opens, or none for a kind that they cannot express."""
+def convert(proto: ModelProto, template: Collection[str] = ()) -> dict[str, bytes]:
+    """The files that `AutoTokenizer` opens, or none for a kind that they cannot express.
+
+    `template` holds `bos`, `eos`, both or neither.
+    """
     trainer = proto.trainer_spec
     is_bpe = trainer.model_type == TrainerSpec.BPE
     if (
@@ -65,17 +70,13 @@ def convert(proto: ModelProto, *, has_template: bool) -> dict[str, bytes]:
     vocab = {each.piece: number for number, each in enumerate(proto.pieces)}
     special, roles = _pieces(proto, _Piece.CONTROL, _Piece.UNKNOWN), roles_of(proto)
     normal = _pieces(proto, _Piece.NORMAL)
-    normalizers = normalizers_of(proto.normalizer_spec)
-    base = split_of(
-        proto.normalizer_spec, normalizers, splits=not any(MARKER in piece[1:] for piece in normal)
-    )
-
-    # A user's symbol is set apart after normalizing, or before if that would change it.
     symbols = sorted(_pieces(proto, _Piece.USER_DEFINED), key=len, reverse=True)
-    early = [symbol for symbol in symbols if _is_changed(symbol, normalizers)]
-    late = "|".join(escape(symbol) for symbol in symbols if symbol not in early)
-    steps = [components.split_on({"Regex": late})] if late else []
-    if late or not is_bpe:
+    normalizers = _sparing(symbols, normalizers_of(proto.normalizer_spec))
+    splits = not any(MARKER in piece[1:] for piece in normal)
+    base = split_of(proto.normalizer_spec, normalizers, splits=splits)
+
+    steps = [components.split_on({"Regex": "|".join(map(escape, symbols))})] if symbols else []
+    if symbols or not is_bpe:
         # These models would find `</s>` or `<0x41>` in a text, so such a spelling is split in two.
         starts = [f"{escape(each[0])}(?={escape(each[1:])})" for each in special if each[1:]]
         pattern = "|".join([*starts, _BYTE_PIECE])
@@ -83,19 +84,16 @@ def convert(proto: ModelProto, *, has_template: bool) -> dict[str, bytes]:
 
     if is_bpe:
         model: Spec = {"type": "BPE", "unk_token": roles.get("unk"), "fuse_unk": True}
-        model |= {"ignore_merges": bool(late), "vocab": vocab, "merges": _merges(proto)}
+        model |= {"ignore_merges": bool(symbols), "vocab": vocab, "merges": _merges(proto)}
     else:
         scores = [(each.piece, each.score) for each in proto.pieces]
         model = {"type": "Unigram", "unk_id": vocab.get(roles.get("unk")), "vocab": scores}
-    ends = (roles.get(role) if has_template else None for role in ("bos", "eos"))
+    ends = (roles.get(role) if role in template else None for role in ("bos", "eos"))
     stripped = int(proto.normalizer_spec.add_dummy_prefix)
     return assembly.assemble(
         split=Split(base.normalizers, (*base.pre_tokenizers, *steps)),
         model=model | {"byte_fallback": trainer.byte_fallback},
-        added_tokens=[
-            assembly.added_token(each, vocab[each], special=each in special)
-            for each in special + early
-        ],
+        added_tokens=[assembly.added_token(each, vocab[each]) for each in special],
         post_processor=assembly.template(vocab, *ends),
         decoders=(
             components.replace({"String": MARKER}, " "),
@@ -111,10 +109,18 @@ def _pieces(proto: ModelProto, *types: int) -> list[str]:
     return [each.piece for each in proto.pieces if each.type in types]
 
 
-def _is_changed(symbol: str, normalizers: Sequence[Spec]) -> bool:
-    return " " in symbol or any(
-        reference.normalizer(spec)(symbol) != symbol for spec in normalizers
-    )
+def _sparing(symbols: Sequence[str], normalizers: list[Spec]) -> list[Spec]:
+    """The normalizers, with the user's symbols swapped out around them if they would change one."""
+    symbols = [symbol for symbol in symbols if MARKER not in symbol]
+    maps = list(map(reference.normalizer, normalizers if symbols else []))
+    if all(normalize(symbol) == symbol for symbol in symbols for normalize in maps):
+        return normalizers
+    swaps = [(each, chr(_STAND_IN) + chr(_STAND_IN + n)) for n, each in enumerate(symbols, 1)]
+    return [
+        *(components.replace({"String": symbol}, stand_in) for symbol, stand_in in swaps),
+        *normalizers,
+        *(components.replace({"String": stand_in}, symbol) for symbol, stand_in in swaps),
+    ]
 
 
 def _merges(proto: ModelProto) -> list[tuple[str, str]]:

@@ -16,21 +16,24 @@ def hide_special_tokens(spec: Spec, explicit: Spec) -> Spec:
     """
     model = explicit["model"]
     special = {token["content"] for token in explicit["added_tokens"] if token["special"]}
-    if model["type"] == "BPE":
-        if not model["ignore_merges"]:
-            return spec
-        special -= {token for pair in model["merges"] for token in (*pair, "".join(pair))}
     # One character, or a plain word, is ordinary text as well and has no other token.
     hidden = {token for token in special if len(token) > 1 and not token.isalnum()}
+    changes: Spec = {}
+    if model["type"] == "BPE":
+        skip = len(model["continuing_subword_prefix"] or "")
+        merges = [(a, b) for a, b in model["merges"] if hidden.isdisjoint((a, b, a + b[skip:]))]
+        if len(merges) == len(model["merges"]) and not model["ignore_merges"]:
+            return spec
+        changes["merges"] = merges
 
     def rename(token: str) -> str:
         return _HIDING + token if token in hidden else token
 
     vocab = spec["model"]["vocab"]
     if isinstance(vocab, dict):
-        changes: Spec = {"vocab": {rename(token): number for token, number in vocab.items()}}
+        changes["vocab"] = {rename(token): number for token, number in vocab.items()}
     else:
-        changes = {"vocab": [(rename(piece), score) for piece, score in vocab]}
+        changes["vocab"] = [(rename(piece), score) for piece, score in vocab]
     if model.get("unk_token"):
         changes["unk_token"] = rename(model["unk_token"])
     added = [each | {"content": rename(each["content"])} for each in explicit["added_tokens"]]

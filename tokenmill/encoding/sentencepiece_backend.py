@@ -79,7 +79,7 @@ class SentencePieceBackend:
         return str(self._library.decode(list(ids)))
 
     def complete_files(self) -> dict[str, bytes]:
-        return {PROTO: self._data, **convert(self._proto, has_template=False)}
+        return {PROTO: self._data, **convert(self._proto)}
 
 
 def _obstacle(proto: ModelProto) -> str:

@@ -31,6 +31,8 @@ class Model(ABC):
     """Whether the saved tokenizer finds the very words that were counted."""
 
     vocab_size: int | None = None
+    add_bos: bool | None = None
+    add_eos: bool | None = None
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -57,7 +59,11 @@ class Model(ABC):
 
     def check_trainable(self) -> None:
         """Refuse what can be known to fail before the corpus is read."""
-        return
+        for role in ("bos", "eos"):
+            if getattr(self, f"add_{role}") and role not in self.roles:
+                raise UsageError(
+                    f"The model has no {role.upper()} token; add one with --{role}-token."
+                )
 
     def ready_made(self) -> Trained | None:
         """The tokenizer, if the options leave nothing to learn."""

@@ -4,7 +4,6 @@
 merging `c` with `##i` makes `ci`, while `##t` with `##t` makes `##tt`.
 """
 
-import functools
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,23 +18,13 @@ from tokenmill.errors import UsageError
 from tokenmill.kernels.lattice import renumber_pairs
 from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.spelling import MISSING, Speller, unknown
-from tokenmill.kernels.tally import tally_rows
-from tokenmill.kernels.utf8 import CODE_POINTS
-from tokenmill.models import bpe_trainer
+from tokenmill.models import bpe_trainer, characters
 from tokenmill.models.base import Advance, Merges, Trained
 from tokenmill.models.special import WithSpecialTokens
 from tokenmill.models.vocab_files import bpe_files, numbered, size_of
 from tokenmill.reference import Spec
 from tokenmill.saved import Saved
 from tokenmill.splits import Split
-
-_SYMBOLS = 2 * CODE_POINTS
-
-
-@functools.cache
-def _any_character() -> Speller:
-    """Before the alphabet is known, code point n is the symbol 2n, or 2n + 1 inside a word."""
-    return Speller(np.arange(_SYMBOLS, dtype=np.int32).reshape(-1, 2), False, unknown())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +50,9 @@ class Bpe(WithSpecialTokens):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        least = len({*self.all_special_tokens, *self._initial[: self.limit_alphabet]}) + 1
+        if len(self._initial) > self.limit_alphabet:
+            raise UsageError("--initial-alphabet has more characters than --limit-alphabet allows.")
+        least = len({*self.all_special_tokens, *self._initial}) + 1
         self._require_size(least, "the special tokens and an alphabet")
         if self.prefix and (" " in self.prefix or set(self.prefix).isdisjoint(string.punctuation)):
             raise UsageError(
@@ -80,12 +71,10 @@ class Bpe(WithSpecialTokens):
         return Split((normalizer,), ({"type": "BertPreTokenizer"},))
 
     def count_pairs(self, words: WordCounts) -> Array:
-        return bpe_trainer.count_pairs(words, _any_character().spell, _SYMBOLS)
+        return bpe_trainer.count_pairs(words, characters.any_character().spell, characters.SYMBOLS)
 
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
-        counts = np.zeros((CODE_POINTS, 2), np.int64)
-        for table in words:
-            tally_rows(counts.ravel(), _any_character().spell(table.words), table.counts)
+        counts = characters.count_characters(words)
         vocab = self._first_tokens(counts)
         self._require_size(len(vocab), "this text's alphabet (--limit-alphabet makes it smaller)")
 
@@ -108,7 +97,7 @@ class Bpe(WithSpecialTokens):
             split=self.split,
             model=model | {"unk_token": roles["unk"], "continuing_subword_prefix": self.prefix},
             added_tokens=self._added_tokens(vocab),
-            post_processor=assembly.template(vocab, roles.get("bos"), roles.get("eos")),
+            post_processor=assembly.template(vocab, **self.template),
             decoders=(decoder,) if self.prefix else (),
             roles={bert_names.get(role, role): token for role, token in roles.items()},
             model_input_names=["input_ids", "token_type_ids", "attention_mask"],
@@ -118,6 +107,8 @@ class Bpe(WithSpecialTokens):
         return Trained(Saved(files | companions), size_of(vocab))
 
     def _model(self, vocab: dict[str, int], merges: Merges) -> tuple[Spec, dict[str, bytes]]:
+        if not all(right.startswith(self.prefix) for _, right in merges):
+            raise UsageError(f"The merges do not use the prefix {self.prefix!r}; give theirs.")
         return {"type": "BPE", "vocab": vocab, "merges": merges}, bpe_files(vocab, merges)
 
     @property
@@ -126,8 +117,7 @@ class Bpe(WithSpecialTokens):
 
     def _first_tokens(self, counts: Array) -> dict[str, int]:
         """The special tokens, the commonest characters, and those that occur inside words again."""
-        met = np.unique(np.flatnonzero(counts) // 2)
-        commonest = met[np.argsort(-counts[met].sum(axis=1), kind="stable")]
+        commonest = characters.commonest_first(counts)
         kept = list(dict.fromkeys([*self._initial, *map(chr, commonest)]))[: self.limit_alphabet]
         tokens = [*self.all_special_tokens, *sorted(kept)]
         inner = sorted(each for each in tokens if len(each) == 1 and counts[ord(each), 1])

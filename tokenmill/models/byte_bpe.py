@@ -76,7 +76,7 @@ class ByteBpe(WithSpecialTokens):
 
     def from_vocab(self, vocab: dict[str, int], merges: Merges) -> Trained:
         vocab, roles = self._with_special_tokens(vocab), self.roles
-        bos, eos = roles.get("bos"), roles.get("eos")
+        bos, eos = self.template.get("bos"), self.template.get("eos")
         post_processor = assembly.template(vocab, bos, eos)
         config: dict[str, Any] = {}
         if bos and eos:
@@ -88,7 +88,12 @@ class ByteBpe(WithSpecialTokens):
                 "add_prefix_space": False,
             }
         # That class puts its own split, and any special tokens that are missing, in place.
-        if self.split == ByteBpe().split and roles.keys() == self.DEFAULT_ROLES.keys():
+        if (
+            bos
+            and eos
+            and self.split == ByteBpe().split
+            and roles.keys() == self.DEFAULT_ROLES.keys()
+        ):
             config = {"tokenizer_class": "BartTokenizer", "cls_token": bos, "sep_token": eos}
         files = assembly.assemble(
             split=self.split,

@@ -4,9 +4,9 @@ import string
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from tokenmill import assembly, components
+from tokenmill import components
 from tokenmill.counts import WordCounts
 from tokenmill.errors import UsageError
 from tokenmill.kernels.ragged import Array
@@ -24,6 +24,8 @@ _LATIN = (
 @dataclass(frozen=True, kw_only=True)
 class Char(Word):
     """`--model char`."""
+
+    DEFAULT_TEMPLATE: ClassVar = ("eos",)
 
     vocab: Path | None = None
 
@@ -45,9 +47,8 @@ class Char(Word):
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
         return self.ready_made() or super().train(words, pairs, advance)
 
-    def _around_the_model(self, vocab: dict[str, int]) -> dict[str, Any]:
+    def _particulars(self) -> dict[str, Any]:
         return {
-            "post_processor": assembly.template(vocab, None, self.roles.get("eos")),
             "decoders": ({"type": "Fuse"},),
             "model_input_names": ["input_ids", "token_type_ids", "attention_mask"],
         }

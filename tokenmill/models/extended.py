@@ -20,11 +20,13 @@ from tokenmill.encoding.word_models import BYTE_TOKENS
 from tokenmill.errors import UsageError
 from tokenmill.kernels.lattice import BARRIER
 from tokenmill.kernels.ragged import Array, Ragged, ragged
-from tokenmill.models import bpe_trainer
-from tokenmill.models.base import Advance, Model, Trained
-from tokenmill.models.vocab_files import bpe_files, size_of
-from tokenmill.saved import CONFIG, GENERIC_CLASS, SPEC, Saved, as_json, find_saved
+from tokenmill.models import bpe_trainer, characters
+from tokenmill.models.base import Advance, Merges, Model, Trained
+from tokenmill.models.vocab_files import bpe_files
+from tokenmill.saved import ABOUT_THE_TOKENIZER, SPEC, Saved, as_json, find_saved
 from tokenmill.splits import Split
+
+_COVERAGE = 0.9995
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +53,7 @@ class ExtendedBpe(Model):
         return {role: token for role, (token, _) in _base(self).special_tokens.items()}
 
     def check_trainable(self) -> None:
+        super().check_trainable()
         old = _base(self).vocab_size
         if (self.vocab_size or 0) <= old:
             raise UsageError(
@@ -63,23 +66,57 @@ class ExtendedBpe(Model):
 
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
         self.check_trainable()
-        base = _base(self)
+        old = _base(self)
+        new_characters = self._new_characters(old, words)
+        base = _backend(_grown(old, new_characters, [])) if new_characters else old
         limits = bpe_trainer.Limits(self.vocab_size or 0, self.min_frequency, may_respell=False)
-        grown, new_merges = bpe_trainer.learn_merges(words, pairs, _alphabet(base), limits, advance)
+        known = None if new_characters else pairs
+        vocab, merges = bpe_trainer.learn_merges(words, known, _alphabet(base), limits, advance)
+        learned = [token for token, number in vocab.items() if number >= base.vocab_size]
+        return Trained(_grown(base, learned, merges), base.vocab_size + len(learned))
 
-        # Added tokens join the model, or the library would number them after the new ones.
-        vocab = _old_vocab(base) | {token: n for token, n in grown.items() if n >= base.vocab_size}
-        merges = [*base.spec["model"]["merges"], *new_merges]
-        spec = base.spec | {"model": base.spec["model"] | {"vocab": vocab, "merges": merges}}
-        config = Saved(base.complete_files()).config() | {"tokenizer_class": GENERIC_CLASS}
-        files = {SPEC: as_json(spec), CONFIG: as_json(config, 2), **bpe_files(vocab, merges)}
-        return Trained(Saved(files), size_of(vocab))
+    def _new_characters(self, base: JsonBackend, words: Sequence[WordCounts]) -> list[str]:
+        """What a BPE over characters lacks to cover the text, in half the room at most."""
+        model = base.spec["model"]
+        if base.split.in_bytes or model["end_of_word_suffix"]:
+            return []
+        counts, prefix = (
+            characters.count_characters(words),
+            model["continuing_subword_prefix"] or "",
+        )
+        commonest = characters.commonest_first(counts)
+        totals = counts[commonest].sum(axis=1)
+        is_needed = (np.cumsum(totals) - totals < _COVERAGE * totals.sum()) & (
+            totals >= self.min_frequency
+        )
+        forms = (
+            start + chr(point)
+            for point in commonest[is_needed]
+            for start in ("", prefix if counts[point, 1] else "")
+        )
+        lacking = [token for token in dict.fromkeys(forms) if base.id_of(token) is None]
+        return lacking[: ((self.vocab_size or 0) - base.vocab_size) // 2]
+
+
+def _grown(base: JsonBackend, tokens: Sequence[str], new_merges: Merges) -> Saved:
+    # Added tokens join the model, or the library would number them after the new ones.
+    vocab = _old_vocab(base) | {token: n for n, token in enumerate(tokens, base.vocab_size)}
+    merges = [*base.spec["model"]["merges"], *new_merges]
+    spec = base.spec | {"model": base.spec["model"] | {"vocab": vocab, "merges": merges}}
+    kept = {
+        name: data for name, data in base.complete_files().items() if name in ABOUT_THE_TOKENIZER
+    }
+    return Saved(kept | {SPEC: as_json(spec)} | bpe_files(vocab, merges))
+
+
+def _backend(saved: Saved) -> JsonBackend:
+    backend = load_encoder(saved).backend
+    assert isinstance(backend, JsonBackend)
+    return backend
 
 
 def _base(model: ExtendedBpe) -> JsonBackend:
-    backend = load_encoder(vars(model)["_saved"]).backend
-    assert isinstance(backend, JsonBackend)
-    return backend
+    return _backend(vars(model)["_saved"])
 
 
 def _old_vocab(base: JsonBackend) -> dict[str, int]:

@@ -50,12 +50,12 @@ def simplify(words: Sequence[WordCounts], options: Mapping[str, Any]) -> WordCou
 
 
 def _meta_pieces(options: Mapping[str, Any]) -> list[str]:
-    roles = (role for role in ("pad", "unk", "bos", "eos") if int(options[f"{role}_id"]) >= 0)
-    pieces = [options[f"{role}_piece"] for role in roles]
-    for name in ("control_symbols", "user_defined_symbols"):
-        listed = options.get(name, [])
-        pieces += listed.split(",") if isinstance(listed, str) else listed
-    return pieces
+    pieces = [
+        options[f"{role}_piece"]
+        for role in ("pad", "unk", "bos", "eos")
+        if options[f"{role}_id"] >= 0
+    ]
+    return [*pieces, *options.get("control_symbols", ()), *options.get("user_defined_symbols", ())]
 
 
 def write_tsv(table: WordCounts, path: Path) -> None:

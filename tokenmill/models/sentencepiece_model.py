@@ -5,7 +5,7 @@ import re
 import tempfile
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -77,6 +77,8 @@ class SentencePieceModel(WithSpecialTokens):
             or self.model_prefix[0] == "."
         ):
             raise UsageError("--model-prefix takes a file name, with no folder.")
+        if not all(re.fullmatch(r"[^\s▁]+", symbol) for symbol in self.user_defined_symbols):
+            raise UsageError("--user-defined-symbols cannot be empty or hold a space.")
         fixed = (
             len({*self.all_special_tokens, *self.user_defined_symbols}) + 256 * self.byte_fallback
         )
@@ -89,9 +91,13 @@ class SentencePieceModel(WithSpecialTokens):
         return split_of(self._rules(), [normalizer])
 
     def check_trainable(self) -> None:
+        super().check_trainable()
         if self.sentencepiece or self.user_defined_symbols:
+            trial = replace(
+                self, sentencepiece=(self.sentencepiece or {}) | {"hard_vocab_limit": False}
+            )
             try:
-                self._train(WordCounts.from_dict({"▁a": 2}), lambda done: None)
+                trial._train(WordCounts.from_dict({"▁a": 2}), lambda done: None)
             except TokenmillError as error:
                 raise UsageError(error) from None
 
@@ -101,7 +107,7 @@ class SentencePieceModel(WithSpecialTokens):
         for scratch in ("input", "input_format", "model_prefix", "seed_sentencepieces_file"):
             proto.trainer_spec.ClearField(scratch)
         listing = "".join(f"{each.piece}\t{each.score:g}\n" for each in proto.pieces)
-        files = convert(proto, has_template=True) | {
+        files = convert(proto, self.template) | {
             f"{self.model_prefix}.model": proto.SerializeToString(),
             f"{self.model_prefix}.vocab": listing.encode(),
         }

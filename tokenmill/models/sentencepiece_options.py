@@ -8,6 +8,10 @@ from tokenmill.options import OPTIONS
 from tokenmill.sentencepiece_proto import NormalizerSpec, TrainerSpec
 
 _REFUSED = {
+    "--special-tokens and the options for their roles set it": (
+        "control_symbols",
+        *(f"{role}_{part}" for role in ("bos", "eos", "pad", "unk") for part in ("id", "piece")),
+    ),
     "tokenmill gives the trainer the word counts of all the text": (
         "input",
         "input_format",
@@ -54,4 +58,4 @@ def check_passed_options(options: Mapping[str, object]) -> None:
         is_default = isinstance(default, bool) and str(value).lower() == str(default).lower()
         for reason, names in _REFUSED.items():
             if name in names and not is_default:
-                raise UsageError(f"SentencePiece's {name} cannot be honoured: {reason}.")
+                raise UsageError(f"SentencePiece's {name} cannot be passed: {reason}.")

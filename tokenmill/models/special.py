@@ -15,6 +15,7 @@ class WithSpecialTokens(Model):
 
     DEFAULT_ROLES: ClassVar[dict[str, str]]
     """In order of id."""
+    DEFAULT_TEMPLATE: ClassVar[tuple[str, ...]] = ("bos", "eos")
     NEEDS_UNKNOWN: ClassVar[bool] = True
 
     special_tokens: tuple[str, ...] | None = None
@@ -48,6 +49,17 @@ class WithSpecialTokens(Model):
     def all_special_tokens(self) -> list[str]:
         """In order of id."""
         return list(dict.fromkeys([*(self.special_tokens or ()), *self.roles.values()]))
+
+    @property
+    def template(self) -> dict[str, str]:
+        """The `bos` and the `eos` that go around a text, if they do."""
+        asked = {"bos": self.add_bos, "eos": self.add_eos}
+        used = (
+            role
+            for role, add in asked.items()
+            if add or (add is None and role in self.DEFAULT_TEMPLATE)
+        )
+        return {role: self.roles[role] for role in used if role in self.roles}
 
     def _needs(self, role: str) -> bool:
         return role == "unk" and self.NEEDS_UNKNOWN

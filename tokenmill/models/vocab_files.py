@@ -11,7 +11,7 @@ from tokenmill.options import MAX_VOCAB_SIZE
 from tokenmill.saved import as_json
 
 VocabSource = str | os.PathLike[str] | Mapping[str, int] | Iterable[str]
-MergesSource = str | os.PathLike[str] | Iterable[tuple[str, str]]
+MergesSource = str | os.PathLike[str] | Iterable[str | tuple[str, str]]
 _MERGES_HEADER = "#version: 0.2"
 
 
@@ -54,11 +54,17 @@ def read_vocab(source: VocabSource) -> dict[str, int]:
 
 
 def read_merges(source: MergesSource) -> Merges:
-    """From a merges.txt, or pairs of tokens."""
-    if not isinstance(source, str | os.PathLike):
-        return [(left, right) for left, right in source]
-    lines = (line for line in _read(source).split("\n") if line and not line.startswith("#version"))
-    return [(left, right) for left, _, right in (line.partition(" ") for line in lines)]
+    """From a merges.txt, its lines, or pairs of tokens."""
+    if isinstance(source, str | os.PathLike):
+        lines = _read(source).split("\n")
+        source = [line for line in lines if line and not line.startswith("#version")]
+    merges = []
+    for merge in source:
+        left, *right = merge.split(" ") if isinstance(merge, str) else merge
+        if len(right) != 1:
+            raise TokenmillError(f"A merge is two tokens, not {merge!r}.")
+        merges.append((left, right[0]))
+    return merges
 
 
 def _read(path: str | os.PathLike[str]) -> str:

@@ -28,6 +28,7 @@ class Word(WithSpecialTokens):
     """`--model word`."""
 
     DEFAULT_ROLES: ClassVar = {"pad": "<pad>", "unk": "<unk>", "bos": "<bos>", "eos": "<eos>"}
+    DEFAULT_TEMPLATE: ClassVar[tuple[str, ...]] = ()
 
     min_frequency: int = 1
 
@@ -63,12 +64,14 @@ class Word(WithSpecialTokens):
             split=self.split,
             model={"type": "WordLevel", "vocab": vocab, "unk_token": self.roles["unk"]},
             added_tokens=self._added_tokens(vocab),
+            post_processor=assembly.template(vocab, **self.template),
             roles=self.roles,
-            **self._around_the_model(vocab),
+            **self._particulars(),
         )
         return Trained(Saved(files | {"vocab.json": as_json(vocab)}), size_of(vocab))
 
-    def _around_the_model(self, vocab: dict[str, int]) -> dict[str, Any]:
+    def _particulars(self) -> dict[str, Any]:
+        """Its decoders, and any entries for its config."""
         decoders: tuple[Spec, ...] = (
             # It puts a space before each token that lacks the prefix, and no word can have it.
             {"type": "WordPiece", "prefix": "##", "cleanup": False},
@@ -76,4 +79,4 @@ class Word(WithSpecialTokens):
             components.replace({"Regex": r" (?=[.,!?:;\n])"}, ""),
             components.replace({"String": "\n "}, "\n"),
         )
-        return {"post_processor": assembly.template(vocab, None, None), "decoders": decoders}
+        return {"decoders": decoders}

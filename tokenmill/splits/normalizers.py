@@ -6,7 +6,7 @@ import numpy as np
 import sentencepiece
 
 from tokenmill import reference
-from tokenmill.components import REPEATED_SPACES, SPARE_SPACES
+from tokenmill.components import REPEATED_SPACES, SPARE_SPACES, escape
 from tokenmill.kernels.character_map import CharacterMap
 from tokenmill.kernels.ragged import Ragged, replace_rows, take
 from tokenmill.kernels.utf8 import SeenCharacters, strings_of, texts_of
@@ -69,6 +69,8 @@ def normalizer_step(spec: Spec) -> Callable[[Ragged], Ragged]:
         return _by_table(normalize, has_clusters=spec["type"] in _BY_CLUSTER)
     if spec.get("pattern") in (REPEATED_SPACES, SPARE_SPACES):
         needed = "  | $"
+    elif spec["type"] == "Replace" and "String" in spec["pattern"]:
+        needed = escape(spec["pattern"]["String"])
     elif spec["type"] == "Strip" and not spec["strip_left"]:
         needed = _ENDS_IN_WHITESPACE
     else:

@@ -47,11 +47,11 @@ def safe_cuts(
     normalizers = normalizers[prepends:]
     drops = first["type"] in _DROP_WHITESPACE
     restores = first.get("prepend_scheme") == "always" and first is pre_tokenizers[0]
-    for spec in normalizers:
-        if not _is_local(spec, may_strip_left=drops or restores):
+    for number, spec in enumerate(normalizers):
+        if not _is_local(spec, normalizers[number + 1 :], starts, may_strip_left=drops or restores):
             return Cuts(obstacle=f"its normalizer {spec['type']} may look across a space")
 
-    maps = [normalizer(spec) for spec in normalizers if maps_characters(spec)]
+    maps = _maps(normalizers)
     separators = "".join(each for each in " \n" if _image(maps, each) in list(starts))
     if " " not in separators:
         return Cuts(obstacle="its normalizer changes spaces")
@@ -108,12 +108,23 @@ def _prepends_a_space(normalizers: Sequence[Spec]) -> bool:
     )
 
 
-def _is_local(spec: Spec, *, may_strip_left: bool) -> bool:
+def _is_local(spec: Spec, later: Sequence[Spec], blanks: str, *, may_strip_left: bool) -> bool:
     if spec["type"] == "Strip":
         return may_strip_left or not spec["strip_left"]
-    if spec["type"] == "Replace" and not maps_characters(spec):
+    if spec["type"] != "Replace" or maps_characters(spec):
+        return maps_characters(spec)
+    if "Regex" in spec["pattern"]:
         return spec["pattern"] in (components.REPEATED_SPACES, components.SPARE_SPACES)
-    return maps_characters(spec)
+    # It must not match a separator, and must leave firm characters in place of any that it takes.
+    old, new = spec["pattern"]["String"], spec["content"]
+    is_solid = set(old).isdisjoint(f" \n{blanks}") and set(firm(new, _maps(later), blanks)) == set(
+        new
+    )
+    return bool(old and new and is_solid)
+
+
+def _maps(normalizers: Sequence[Spec]) -> list[Callable[[str], str]]:
+    return [normalizer(spec) for spec in normalizers if maps_characters(spec)]
 
 
 def _image(maps: Sequence[Callable[[str], str]], text: str) -> str:

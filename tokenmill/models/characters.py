@@ -1,0 +1,34 @@
+"""The characters of some words, before it is known which of them are tokens."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from tokenmill.counts import WordCounts
+from tokenmill.kernels.ragged import Array
+from tokenmill.kernels.spelling import Speller, unknown
+from tokenmill.kernels.tally import tally_rows
+from tokenmill.kernels.utf8 import CODE_POINTS
+
+SYMBOLS = 2 * CODE_POINTS
+
+
+@functools.cache
+def any_character() -> Speller:
+    """Spells code point n as the symbol 2n at a word's start, and as 2n + 1 further in."""
+    return Speller(np.arange(SYMBOLS, dtype=np.int32).reshape(-1, 2), False, unknown())
+
+
+def count_characters(words: Sequence[WordCounts]) -> Array:
+    """By code point, how often it starts a word and how often it continues one."""
+    counts = np.zeros((CODE_POINTS, 2), np.int64)
+    for table in words:
+        tally_rows(counts.ravel(), any_character().spell(table.words), table.counts)
+    return counts
+
+
+def commonest_first(counts: Array) -> Array:
+    """The code points that occur. Of equally common ones, the lower comes first."""
+    met = np.unique(np.flatnonzero(counts) // 2)
+    return met[np.argsort(-counts[met].sum(axis=1), kind="stable")]
