@@ -24,7 +24,7 @@ from tokenmill.sentencepiece_proto import ModelProto, NormalizerSpec, convert, s
 from tokenmill.splits import Split
 from tokenmill.splits.normalizers import SENTENCEPIECE
 
-_THREADS = 8
+_THREADS = 4
 """Fixed, because the library's sums depend on it."""
 _OWN_OPTIONS = (
     "vocab_size",

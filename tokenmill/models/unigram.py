@@ -18,6 +18,8 @@ from tokenmill.models.sentencepiece_model import SentencePieceModel
 from tokenmill.models.unigram_seeds import find_seeds
 
 _LONGEST_PIECE = 16
+_SHRINKING_FACTOR = 0.55
+"""The share of pieces that each round keeps. The library's 0.75 takes nearly twice as long."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,9 @@ class Unigram(SentencePieceModel):
 
     vocab_size: int = 8000
     seed_sentencepiece_size: int = 1_000_000
+
+    def _options(self) -> dict[str, Any]:
+        return {"shrinking_factor": _SHRINKING_FACTOR} | super()._options()
 
     def _prepare(self, words: WordCounts, folder: Path) -> dict[str, Any]:
         # The library has thresholds in absolute counts, so a common factor would change the result.
