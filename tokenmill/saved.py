@@ -14,6 +14,9 @@ SPEC, CONFIG, PROTO = "tokenizer.json", "tokenizer_config.json", "tokenizer.mode
 GENERIC_CLASS = "PreTrainedTokenizerFast"
 """The class that takes a tokenizer.json as it is. In transformers 5, it is `TokenizersBackend`."""
 
+BERT_ROLES = {"bos": "cls", "eos": "sep"}
+"""What BERT's config calls the tokens at the ends of a text."""
+
 _ROLES = "special_tokens_map.json"
 ABOUT_THE_TOKENIZER = (CONFIG, _ROLES, "chat_template.jinja")
 _COMPANIONS = (*ABOUT_THE_TOKENIZER, "vocab.json", "merges.txt", "vocab.txt")

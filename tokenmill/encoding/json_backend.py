@@ -13,7 +13,7 @@ from tokenmill.encoding.word_models import split_for, word_model
 from tokenmill.kernels.ragged import Ragged, lists_of
 from tokenmill.kernels.utf8 import texts_of
 from tokenmill.reference import Spec
-from tokenmill.saved import CONFIG, GENERIC_CLASS, SPEC, Saved, as_json
+from tokenmill.saved import BERT_ROLES, CONFIG, GENERIC_CLASS, SPEC, Saved, as_json
 from tokenmill.splits import Split
 
 # Older folders leave the roles to their class in transformers, so the usual spellings stand in.
@@ -24,7 +24,6 @@ _USUAL = {
     "unk": ("<unk>", "[UNK]"),
     "mask": ("<mask>", "[MASK]"),
 }
-_BERT_ROLES = {"bos": "cls", "eos": "sep"}
 _BART_SPLIT = Split((), (byte_level(use_regex=True),), in_bytes=True)
 _OVERRIDES = ("tokenizer_class", "auto_map", "add_bos_token", "add_eos_token")
 
@@ -119,7 +118,7 @@ class JsonBackend:
         special = {token["content"] for token in self.spec["added_tokens"] if token["special"]}
         roles: dict[str, tuple[str, int]] = {}
         for role, usual in _USUAL.items():
-            named = (config.get(f"{name}_token") for name in (role, _BERT_ROLES.get(role, role)))
+            named = (config.get(f"{name}_token") for name in (role, BERT_ROLES.get(role, role)))
             tokens = [each.get("content") if isinstance(each, dict) else each for each in named]
             for token in [*tokens, *(each for each in usual if each in special)]:
                 if isinstance(token, str) and (number := self.id_of(token)) is not None:

@@ -23,7 +23,7 @@ from tokenmill.models.base import Advance, Merges, Trained
 from tokenmill.models.special import WithSpecialTokens
 from tokenmill.models.vocab_files import bpe_files, numbered, size_of
 from tokenmill.reference import Spec
-from tokenmill.saved import Saved
+from tokenmill.saved import BERT_ROLES, Saved
 from tokenmill.splits import Split
 
 
@@ -91,7 +91,6 @@ class Bpe(WithSpecialTokens):
     def from_vocab(self, vocab: dict[str, int], merges: Merges) -> Trained:
         vocab, roles = self._with_special_tokens(vocab), self.roles
         model, companions = self._model(vocab, merges)
-        bert_names = {"bos": "cls", "eos": "sep"}
         decoder = {"type": "WordPiece", "prefix": self.prefix, "cleanup": True}
         files = assembly.assemble(
             split=self.split,
@@ -99,7 +98,7 @@ class Bpe(WithSpecialTokens):
             added_tokens=self._added_tokens(vocab),
             post_processor=assembly.template(vocab, **self.template),
             decoders=(decoder,) if self.prefix else (),
-            roles={bert_names.get(role, role): token for role, token in roles.items()},
+            roles={BERT_ROLES.get(role, role): token for role, token in roles.items()},
             model_input_names=["input_ids", "token_type_ids", "attention_mask"],
             do_lower_case=self.lowercase,
             strip_accents=self.strip_accents,

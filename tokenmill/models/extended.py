@@ -65,7 +65,6 @@ class ExtendedBpe(Model):
         return bpe_trainer.count_pairs(words, alphabet.spell, len(alphabet.tokens))
 
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
-        self.check_trainable()
         old = _base(self)
         new_characters = self._new_characters(old, words)
         base = _backend(_grown(old, new_characters, [])) if new_characters else old

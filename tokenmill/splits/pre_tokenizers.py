@@ -12,7 +12,8 @@ from tokenmill.kernels.utf8 import CODE_POINTS, SeenCharacters, code_points
 from tokenmill.reference import Spec
 from tokenmill.splits.by_library import rewrite, rows_matching
 
-Step = Callable[[Ragged], tuple[Ragged, Array]]
+Splitter = Callable[[Ragged], tuple[Ragged, Array]]
+"""Gives the parts of some strings, and the index of each string's first part."""
 
 _BY_CLASS = ("BertPreTokenizer", "Digits", "Whitespace", "WhitespaceSplit")
 _SPLITS_BY_CLASS = (
@@ -32,7 +33,7 @@ _ALTERNATIVE = rf"{_LITERAL}(?:\(\?={_LITERAL}\))?"
 _LITERALS = re.compile(rf"{_ALTERNATIVE}(?:\|{_ALTERNATIVE})*")
 
 
-def pre_tokenizer_step(spec: Spec, *, keep_bytes: bool) -> Step:
+def pre_tokenizer_step(spec: Spec, *, keep_bytes: bool) -> Splitter:
     """A function for one thread to use. `keep_bytes` leaves out ByteLevel's change of alphabet."""
     pattern = spec.get("pattern", {}).get("Regex", "")
     if keep_bytes:
@@ -55,7 +56,7 @@ def pre_tokenizer_step(spec: Spec, *, keep_bytes: bool) -> Step:
     return lambda texts: rewrite(texts, rows_matching(texts, needed), by_library)
 
 
-def _byte_level(spec: Spec) -> Step:
+def _byte_level(spec: Spec) -> Splitter:
     split = _by_pattern(regex_split.GPT2)
 
     def step(texts: Ragged) -> tuple[Ragged, Array]:
@@ -70,7 +71,7 @@ def _byte_level(spec: Spec) -> Step:
     return step
 
 
-def _by_pattern(pattern: str) -> Step:
+def _by_pattern(pattern: str) -> Splitter:
     seen, classes = SeenCharacters(), np.zeros(CODE_POINTS, np.uint8)
 
     def step(texts: Ragged) -> tuple[Ragged, Array]:
@@ -82,7 +83,7 @@ def _by_pattern(pattern: str) -> Step:
     return step
 
 
-def _by_class(split: Callable[[str], list[str]]) -> Step:
+def _by_class(split: Callable[[str], list[str]]) -> Splitter:
     seen, classes = SeenCharacters(), np.zeros(CODE_POINTS, np.uint8)
 
     def step(texts: Ragged) -> tuple[Ragged, Array]:

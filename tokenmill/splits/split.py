@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -15,11 +14,8 @@ from tokenmill.kernels.ragged import Array, Ragged
 from tokenmill.reference import Spec
 from tokenmill.splits.cuts import Cuts
 from tokenmill.splits.normalizers import normalizer_step
-from tokenmill.splits.pre_tokenizers import pre_tokenizer_step
+from tokenmill.splits.pre_tokenizers import Splitter, pre_tokenizer_step
 from tokenmill.splits.safety import safe_cuts
-
-Splitter = Callable[[Ragged], tuple[Ragged, Array]]
-"""Gives the parts of some strings, and the index of each string's first part."""
 
 _IRRELEVANT = ("type", "trim_offsets")
 _LONGEST_SHOWN = 200
