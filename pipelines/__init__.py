@@ -1,8 +1,5 @@
-"""The commands, each of which wires the transforms into Beam jobs."""
+"""The commands that run on Beam, each of which wires the transforms into its jobs."""
 
-from tokenmill.pipelines import count, encode, run, train
 from tokenmill.pipelines.runner import local_pipeline
 
-__all__ = ["PIPELINES", "local_pipeline"]
-
-PIPELINES = {"run": run.run, "count": count.count, "train": train.train, "encode": encode.encode}
+__all__ = ["local_pipeline"]

@@ -1,56 +1,111 @@
 """`tokenmill count`, and the counting phase of the commands that train."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import apache_beam as beam
 
 from tokenmill import counts
-from tokenmill.board import Board
 from tokenmill.chunk_cache import ChunkCache
-from tokenmill.chunking import TextTotals
 from tokenmill.counting import PARTITIONS
+from tokenmill.counts import CountsFile
 from tokenmill.errors import TokenmillError
+from tokenmill.keys import key_of
+from tokenmill.manifest import Record
 from tokenmill.models import Model, model_of
 from tokenmill.options import Settings
+from tokenmill.output.update import Plan
 from tokenmill.pipelines.job import Job, open_job
+from tokenmill.pipelines.unpack import Sharding, make_shards
+from tokenmill.storage import Store
 from tokenmill.summary import Summary
-from tokenmill.transforms import CountWords, ReadCounts, WriteCounts
-from tokenmill.transforms.base import PCollection
+from tokenmill.transforms.count import (
+    CountPairs,
+    SpillCounts,
+    SpillWords,
+    SumSpills,
+    WriteCounts,
+    WritePairs,
+)
 from tokenmill.transforms.read import ReadShards
 
 
+@dataclass(frozen=True)
+class Counted:
+    files: list[Store]
+    """One for each partition."""
+    pairs: Store | None
+    word_bytes: int
+
+
 def count(settings: Settings) -> Summary:
+    """An update adds new files to the stored counts, and counts all again if any has changed."""
     model = model_of(settings)
-    with open_job("count", settings, [counts.FOLDER]) as job:
-        with count_phase(job, model, job.output.staging / counts.FOLDER):
-            pass
-        return job.publish(model)
+    with open_job("count", settings, [counts.FOLDER], model) as job:
+        corpus, changes = job.find_corpus()
+        files, stored, before = corpus.files, [], []
+        if job.earlier and not (changes.changed or changes.dropped):
+            job.keep_files(counts.FOLDER)
+            before = [r | {"missing": r["path"] in changes.kept} for r in job.earlier["inputs"]]
+            files = [changes.files[name] for name in changes.new]
+            if not files:
+                job.record_inputs(before)
+                return job.publish()
+            stored = counts.find_counts([settings.output], (), model.split.name)
+        elif changes.kept:
+            raise TokenmillError(
+                "Summed counts cannot keep a file that is gone and recount one that has changed; "
+                "give --on-missing drop."
+            )
+        groups = Plan().add(files, corpus.planner, len(before)).groups
+        sharding = make_shards(job, groups, corpus.planner)
+        counted = count_phase(job, model, sharding, stored, job.output.staging, before=before)
+        job.stage({f"{counts.FOLDER}/{file.name}": file for file in counted.files})
+        return job.publish()
 
 
-@contextmanager
 def count_phase(
-    job: Job, model: Model, folder: Path, cache: ChunkCache | None = None
-) -> Iterator[tuple[PCollection, Board]]:
-    """Write the job's word counts to a folder. Yields their partitions, for further steps."""
-    work, stored = job.output.work, job.settings.counts
-    weights = job.settings.weights
-    files = [file.path for file in counts.find_counts(stored, weights, model.split.name)]
-    if any(map(job.output.owns, files)):
-        raise TokenmillError(f"{job.settings.output} holds the counts; choose another --output.")
+    job: Job,
+    model: Model,
+    sharding: Sharding | None,
+    stored: Sequence[CountsFile],
+    folder: Store,
+    *,
+    before: Sequence[Record] = (),
+    cache: ChunkCache | None = None,
+    with_pairs: bool = False,
+) -> Counted:
+    """Sum the words of some shards and some stored counts, in files under the folder."""
+    board, shards = job.board, sharding.shards if sharding else []
+    scratch = job.output.work / f"words-{key_of(model.split.name)}"
+    spills = [scratch / shard.key for shard in shards]
+    sums = folder / f"sums-{key_of(spills, stored, model.split.name)}"
+    files = [sums / counts.file_name(part) for part in range(PARTITIONS)]
+    pairs = sums / f".pairs-{key_of(model)}" if with_pairs else None
 
-    with job.phase("count", sum(path.stat().st_size for path in files)) as (pipeline, board):
-        if stored:
-            words = pipeline | ReadCounts(model, stored, work=work, weights=weights, board=board)
-        else:
-            shards = pipeline | ReadShards(job.shards)
-            words = shards | CountWords(model, work=work, cache=cache, board=board)
-        words | WriteCounts(model, folder, board=board)
-        yield words, board
+    if not (job.is_finished(spills, "count") and job.is_finished(files)):
+        total = sum(shard.stored_bytes for shard in shards) + sum(f.entry.bytes for f in stored)
+        with job.phase("count", total) as pipeline:
+            found = (
+                [pipeline | ReadShards(shards) | SpillWords(model, scratch, cache, board)]
+                if shards
+                else []
+            )
+            found += [pipeline | SpillCounts(model, stored, scratch, board)] if stored else []
+            words = found | beam.Flatten(pipeline=pipeline) | SumSpills(board)
+            words | WriteCounts(model, sums, board=board)
+            if pairs:
+                words | CountPairs(model, board=board) | WritePairs(pairs, board)
 
-    if not stored:
-        totals = (TextTotals(**board.result(shard.name)) for shard in job.shards)
-        job.record_text(sum(totals, TextTotals()))
-    sizes = [board.result(counts.file_name(part)) for part in range(PARTITIONS)]
-    job.totals["words"], job.totals["distinct_words"] = map(sum, zip(*sizes, strict=True))
-    if not job.totals["words"]:
-        raise TokenmillError(f"{(stored or job.settings.inputs)[0]}: there are no words in it.")
+    if sharding:
+        job.record_inputs([*before, *sharding.account(job.results(spills))[0]])
+    total_words, distinct, word_bytes = map(sum, zip(*job.results(files), strict=True))
+    job.content["totals"] |= {"words": total_words, "distinct_words": distinct}
+    if not distinct:
+        is_sampled = job.settings.train_sample < 1 or job.content["totals"].get(
+            "validation_documents"
+        )
+        job.give_up(
+            f"{job.subject}: there are no words in {'what is trained on' if is_sampled else 'it'}."
+        )
+    return Counted(files, pairs if pairs and job.is_finished([pairs]) else None, word_bytes)

@@ -1,13 +1,16 @@
 """`tokenmill run`: count, train and encode, reading the corpus once."""
 
 from tokenmill.chunk_cache import ChunkCache
-from tokenmill.encoding import load_encoder
+from tokenmill.encoding import RowOptions, load_encoder
+from tokenmill.errors import UsageError
+from tokenmill.keys import key_of
 from tokenmill.models import model_of
 from tokenmill.options import Settings
-from tokenmill.pipelines.encode import encode_phase, row_options
+from tokenmill.pipelines.encode import NO_EOS, encode_phase, plan_shards
 from tokenmill.pipelines.job import open_job
 from tokenmill.pipelines.train import count_and_train
 from tokenmill.saved import find_saved
+from tokenmill.storage import LocalPlace
 from tokenmill.summary import Summary
 
 _SPARE_BYTES = 1 << 30
@@ -15,11 +18,22 @@ _SPARE_BYTES = 1 << 30
 
 def run(settings: Settings) -> Summary:
     model = model_of(settings)
-    with open_job("run", settings, ["tokenizer", "data"]) as job:
+    model.check_trainable()
+    if settings.ends_in_eos and "eos" not in model.roles:
+        raise UsageError(NO_EOS)
+    with open_job("run", settings, ["tokenizer", "data"], model) as job:
+        plan, sharding = plan_shards(job)
+        if job.earlier:
+            encode_phase(job, job.output.folder / "tokenizer", plan, sharding)
+            return job.publish()
+
         # The counts and the shards together take less room than the text.
-        needed = sum(shard.likely_text_bytes for shard in job.shards)
-        cache = ChunkCache(job.output.work / "chunks", needed + _SPARE_BYTES)
-        tokenizer = count_and_train(job, model, cache if model.SAVES_ITS_SPLIT else None)
-        encoder = load_encoder(find_saved(tokenizer), row_options(settings))
-        encode_phase(job, tokenizer, cache if encoder.takes_chunks_of(model.split) else None)
-        return job.publish(model)
+        folder = job.output.work / f"chunks-{key_of(model.split)}"
+        needed = sharding.planner.total if isinstance(folder, LocalPlace) else 0
+        cache = ChunkCache(folder, needed + _SPARE_BYTES) if model.SAVES_ITS_SPLIT else None
+        tokenizer = count_and_train(job, model, sharding, cache=cache)
+        encoder = load_encoder(find_saved(tokenizer.address), RowOptions.of(settings))
+        encode_phase(
+            job, tokenizer, plan, sharding, cache if encoder.takes_chunks_of(model.split) else None
+        )
+        return job.publish()

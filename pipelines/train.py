@@ -1,52 +1,108 @@
 """`tokenmill train`, and the training phase of `run`."""
 
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from collections.abc import Sequence
 
-import apache_beam as beam
 import numpy as np
 
 from tokenmill import counts
+from tokenmill.board import Done
 from tokenmill.chunk_cache import ChunkCache
-from tokenmill.counting import PARTITIONS
-from tokenmill.kernels.lattice import PAIR
+from tokenmill.counting import commonest
+from tokenmill.counts import CountsFile, WordCounts
+from tokenmill.errors import TokenmillError
+from tokenmill.kernels.lattice import PAIR, sum_pairs
+from tokenmill.keys import key_of
+from tokenmill.machine import memory_limit
 from tokenmill.models import Model, model_of
 from tokenmill.options import Settings
-from tokenmill.pipelines.count import count_phase
+from tokenmill.output.update import Plan
+from tokenmill.pipelines.count import Counted, count_phase
 from tokenmill.pipelines.job import Job, open_job
+from tokenmill.pipelines.unpack import Sharding, make_shards
+from tokenmill.storage import Store, for_each
 from tokenmill.summary import Summary
-from tokenmill.transforms import CountPairs
+
+_PROGRAM_BYTES = 400 << 20
 
 
 def train(settings: Settings) -> Summary:
     model = model_of(settings)
-    with open_job("train", settings, ["tokenizer"]) as job:
-        count_and_train(job, model)
-        return job.publish(model)
-
-
-def count_and_train(job: Job, model: Model, cache: ChunkCache | None = None) -> Path:
-    """Count in a Beam job, then train here: merging is sequential. Returns the staged folder."""
     model.check_trainable()
-    folder = job.output.work / counts.FOLDER
-    with count_phase(job, model, folder, cache) as (words, board):
-        summed = words | CountPairs(model, board=board)
-        summed | "Post" >> beam.Map(lambda pairs: board.post("pairs", pairs.tolist()))
+    with open_job("train", settings, ["tokenizer"], model) as job:
+        if job.earlier:
+            job.progress.status("Keeping the tokenizer that is there; --overwrite trains it again.")
+            job.keep_files("tokenizer")
+            job.content["inputs"] = job.earlier["inputs"]
+        elif settings.counts:
+            stored = counts.find_counts(settings.counts, settings.weights, model.split.name)
+            if any(job.output.owns(file.place) for file in stored):
+                raise TokenmillError(
+                    f"{settings.output} holds the counts; choose another --output."
+                )
+            job.runner.must_see([file.place for file in stored])
+            count_and_train(job, model, None, stored)
+        else:
+            corpus, _ = job.find_corpus()
+            groups = Plan().add(corpus.files, corpus.planner).groups
+            count_and_train(job, model, make_shards(job, groups, corpus.planner))
+        return job.publish()
 
-    wanted = model.vocab_size or job.totals["distinct_words"]
-    with job.progress.phase("train", wanted, " tokens") as show:
-        paths = (folder / counts.file_name(part) for part in range(PARTITIONS))
-        with ThreadPoolExecutor(job.settings.workers) as pool:
-            files = pool.map(lambda path: list(counts.read_counts(path)), paths)
-            tables = [table for file in files for table in file]
-        pairs = np.array([tuple(pair) for pair in board.result("pairs")], PAIR)
-        trained = model.train(tables, pairs, show)
-        show(wanted)
-    if trained.vocab_size < (model.vocab_size or 0):
+
+def count_and_train(
+    job: Job,
+    model: Model,
+    sharding: Sharding | None,
+    stored: Sequence[CountsFile] = (),
+    cache: ChunkCache | None = None,
+) -> Store:
+    """Count in a Beam job, then train here: merging is sequential. Returns the staged folder."""
+    most, totals = job.settings.max_words, job.content["totals"]
+    counted = count_phase(
+        job, model, sharding, stored, job.output.work, cache=cache, with_pairs=not most
+    )
+    if most and most < totals["distinct_words"]:
+        totals["trained_words"] = most
+    folder = job.output.staging / f"tokenizer-{key_of(counted.files[0].parent.name, model, most)}"
+    target = folder / "tokenizer"
+
+    def task() -> Done:
+        words = _load_words(job, model, counted)
+        if counted.pairs:
+            pairs = np.frombuffer(bytearray(counted.pairs.read_bytes()), PAIR)
+        else:
+            pairs = sum_pairs(map(model.count_pairs, words))
+        wanted = model.vocab_size or totals["distinct_words"]
+        with job.progress.phase("train", wanted, " tokens") as show:
+            saved, size = model.train(words, pairs, show)
+            show(wanted)
+        saved.write(folder)
+        return Done([size, list(saved.files)], [folder / name for name in saved.files])
+
+    totals["vocab_size"], names = job.board.result(target) or job.board.post(target, task())
+    if totals["vocab_size"] < (model.vocab_size or 0):
         job.progress.note(
-            f"The vocabulary has {trained.vocab_size:,} tokens, not {wanted:,}: "
+            f"The vocabulary has {totals['vocab_size']:,} tokens, not {model.vocab_size:,}: "
             "no more are common enough in this text."
         )
-    job.totals["vocab_size"] = trained.vocab_size
-    trained.saved.write(job.output.staging / "tokenizer")
-    return job.output.staging / "tokenizer"
+    job.stage({f"tokenizer/{name}": folder / name for name in names})
+    return folder
+
+
+def _load_words(job: Job, model: Model, counted: Counted) -> list[WordCounts]:
+    """The words to train on, once it is known that training on them will fit in memory."""
+    totals = job.content["totals"]
+    distinct, most = totals["distinct_words"], totals.get("trained_words")
+    per_word = model.MEMORY[0] + model.MEMORY[1] * counted.word_bytes / distinct
+    needed, limit = _PROGRAM_BYTES + per_word * (most or distinct), memory_limit()
+    if needed > limit:
+        fitting = max(int(0.9 * (limit - _PROGRAM_BYTES) / per_word), 1)
+        raise TokenmillError(
+            f"Training on {most or distinct:,} distinct words needs about {needed / 1e9:.1f} GB, "
+            f"and there are {limit / 1e9:.1f} GB here. The counts are kept: add --max-words "
+            f"{round(fitting, 2 - len(str(fitting)))} to train on the commonest, or give "
+            f"`train --counts {counted.files[0].parent}` a larger machine."
+        )
+    if most:
+        return [commonest((t for file in counted.files for t in counts.read_counts(file)), most)]
+    files = for_each(lambda file: list(counts.read_counts(file)), counted.files)
+    return [table for file in files for table in file]

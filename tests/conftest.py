@@ -1,6 +1,7 @@
 import pytest
 from helpers import prose, write_corpus
 from hypothesis import HealthCheck, settings
+from servers import s3_server
 
 import tokenmill
 
@@ -38,6 +39,17 @@ def output(tmp_path_factory, corpus):
 @pytest.fixture
 def small_shards(monkeypatch):
     """Makes a small corpus span many shards, blocks and dictionaries."""
-    monkeypatch.setattr("tokenmill.corpus.shards._SMALLEST_BYTES", 1000)
-    monkeypatch.setattr("tokenmill.corpus.lines.BLOCK_BYTES", 2048)
+    monkeypatch.setattr("tokenmill.corpus.plan._SMALLEST_BYTES", 1000)
+    monkeypatch.setattr("tokenmill.corpus.source.BLOCK_BYTES", 2048)
+    monkeypatch.setattr("tokenmill.corpus.formats.json._FEW_BYTES", 200)
+    monkeypatch.setattr("tokenmill.corpus.formats.json._RETRY_BYTES", 500)
     monkeypatch.setattr("tokenmill.chunking.DICTIONARY_BYTES", 40_000)
+
+
+@pytest.fixture(scope="session")
+def s3():
+    """A client of an S3 server on loopback, at which the environment now points."""
+    with s3_server() as (client, environment), pytest.MonkeyPatch.context() as patch:
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        yield client

@@ -9,11 +9,14 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 import tokenizers
 from hypothesis import strategies as st
 
+from tokenmill.config import make_settings
+from tokenmill.corpus.documents import batches_of
+from tokenmill.corpus.finding import corpus_of, list_files
+from tokenmill.corpus.plan import plan_shards
 from tokenmill.encoding import RowOptions, load_encoder
 from tokenmill.kernels.ragged import ragged
 from tokenmill.options import MODELS
@@ -104,9 +107,35 @@ def write_corpus(path, texts):
     return path
 
 
-def rows_of(output):
-    paths = sorted((output / "data").rglob("*.parquet"))
-    return [row for path in paths for row in pq.read_table(path)["input_ids"].to_pylist()]
+def saved(folder, name, data):
+    (folder / name).write_bytes(data)
+    return folder / name
+
+
+def shards_of(*inputs, **options):
+    settings = make_settings("run", {"inputs": inputs, "output": "unused", **options})
+    corpus = corpus_of(list_files(settings, lambda _: False, may_be_empty=False)[0], settings, None)
+    return plan_shards(corpus.files, corpus.planner.reading)
+
+
+def read(*inputs, **options):
+    """The documents that a job would read."""
+    batches = (batch for shard in shards_of(*inputs, **options) for batch in shard.read())
+    return [text for batch in batches for text in batch.texts.to_pylist()]
+
+
+def rows_of(output, split="train", column="input_ids"):
+    paths = sorted((output / "data" / split).glob("*.parquet"), key=str)
+    return [row for path in paths for row in pq.read_table(path)[column].to_pylist()]
+
+
+def manifest_of(output):
+    return json.loads((output / "manifest.json").read_bytes())
+
+
+def product_of(output):
+    """An output's tokenizer and rows, which do not depend on where the input was."""
+    return files_of(output / "tokenizer"), rows_of(output)
 
 
 def files_of(folder):
@@ -149,8 +178,8 @@ def reference_rows(folder, texts):
 def encoded(saved, texts, **options):
     """The rows that a job would write. The texts go through twice, to meet known chunks too."""
     encoder = load_encoder(saved, RowOptions(**options))
-    batches = [(pa.array(some, pa.string()), 0) for some in (texts[:1], texts[1:], texts)]
-    rows = [row for batch in encoder.encode(batches) for row in batch.table[0].to_pylist()]
+    batches = [batch for some in (texts[:1], texts[1:], texts) for batch in batches_of(some)]
+    rows = [row for batch in encoder.encode(batches) for row in to_lists(batch.ids)]
     assert rows[: len(texts)] == rows[len(texts) :]
     return rows[: len(texts)]
 

@@ -89,7 +89,7 @@ def test_a_write_that_fails(tmp_path, corpus, output):
     done = cli("run", corpus, "--output", tmp_path / "out", "--quiet", preexec_fn=limit_files)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert done.stderr.endswith("File too large\n")
-    assert not (tmp_path / "out").exists()
+    assert not (tmp_path / "out/manifest.json").exists()
 
 
 @pytest.fixture
@@ -105,7 +105,7 @@ def busy_job(tmp_path, texts):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_the_job_cleanly(tmp_path, busy_job, number):
     busy_job.send_signal(number)
-    assert busy_job.communicate()[1] == "tokenmill: interrupted.\n"
+    assert busy_job.communicate()[1] == "tokenmill: interrupted; the same command carries on.\n"
     assert not (tmp_path / "out/manifest.json").exists()
 
 

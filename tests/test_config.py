@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 from helpers import ROOT
 
@@ -18,7 +16,7 @@ def test_given_options_win_over_the_file(tmp_path):
         b'\xef\xbb\xbfinputs = "a"\r\noutput = "b"\r\nvocab_size = 500\r\nquiet = true'
     )
     settings = make_settings("run", {"config": config, "output": "c", "quiet": False})
-    assert (settings.inputs, settings.output) == ((Path("a"),), Path("c"))
+    assert (settings.inputs, settings.output) == (("a",), "c")
     assert (settings.vocab_size, settings.quiet) == (500, False)
     assert make_settings("count", {"config": config}).vocab_size is None
     assert make_settings("train", {"config": config, "counts": "d"}).inputs == ()
@@ -52,6 +50,13 @@ def test_a_bad_config_is_named(tmp_path, content, cause):
         ("count", NEEDED | {"vocab_size": 500}, "not an option of `count`"),
         ("train", NEEDED | {"counts": "c"}, "not both"),
         ("run", NEEDED | {"vocab_size": 260}, "at least 261"),
+        ("run", NEEDED | {"dataset": "a/b"}, "either INPUT or --dataset"),
+        ("run", NEEDED | {"split": "test"}, "goes with --dataset"),
+        ("run", NEEDED | {"encoding": "rot13"}, "unknown"),
+        ("run", NEEDED | {"delimiter": "::"}, "one ASCII character"),
+        ("run", NEEDED | {"separator": "-", "document": "file"}, "not both"),
+        ("run", NEEDED | {"train_sample": 0}, "above 0"),
+        ("train", {"counts": "c", "output": "o", "limit": 5}, "when you count"),
     ],
 )
 def test_wrong_calls(command, options, cause):

@@ -1,29 +1,30 @@
 """Files as people save them give the same documents, and bad ones a message."""
 
+import bz2
 import gzip
 import json
+import lzma
 import os
-from pathlib import Path
 
 import pytest
-from helpers import HARD_TEXTS, json_lines, write_corpus
+import zstandard
+from helpers import HARD_TEXTS, json_lines, read, saved, write_corpus
 
 from tokenmill import TokenmillError
-from tokenmill.corpus.inputs import InputFile, find_inputs
-from tokenmill.corpus.shards import plan_shards
+from tokenmill.corpus.inputs import Inputs
+from tokenmill.corpus.pieces import InputFile, Reading
+from tokenmill.corpus.plan import plan_shards
+from tokenmill.storage import LocalPlace
 
 CLEAN = json_lines(HARD_TEXTS)
+RECORDS = [{"id": [number, {"a": "]"}], "text": text} for number, text in enumerate(HARD_TEXTS)]
+COMPRESSORS = {
+    "gz": gzip.compress,
+    "zst": zstandard.compress,
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+}
 GOOD = b'{"text": "fine"}\n'
-
-
-def read(*inputs, field="text"):
-    shards = plan_shards(find_inputs(map(Path, inputs)).files, field)
-    return [text for shard in shards for texts, _ in shard.read() for text in texts.to_pylist()]
-
-
-def saved(folder, name, data):
-    (folder / name).write_bytes(data)
-    return folder / name
 
 
 @pytest.mark.usefixtures("small_shards")
@@ -39,10 +40,26 @@ def saved(folder, name, data):
         "joined files with boms": ("a.jsonl", CLEAN.replace(b'{"text"', b'\xef\xbb\xbf{"text"')),
         "escapes": ("a.json", "\n".join(json.dumps({"text": t}) for t in HARD_TEXTS).encode()),
         "capitals": ("A.JSONL.GZ", gzip.compress(CLEAN)),
-        "members": ("a.json.gz", gzip.compress(CLEAN[:99]) + gzip.compress(CLEAN[99:])),
-        "zero padding": ("a.json.gz", gzip.compress(CLEAN) + bytes(700)),
+        "array": ("a.json", json.dumps(RECORDS).encode()),
+        "indented array": (
+            "a.json",
+            b"\xef\xbb\xbf\r\n" + json.dumps(RECORDS, indent=2).encode() + b"\n",
+        ),
+        "indented records": (
+            "a.json",
+            "\n".join(json.dumps(r, indent=1) for r in RECORDS).encode(),
+        ),
+        **{
+            f"{suffix} {form}": (f"a.jsonl.{suffix}", data)
+            for suffix, compress in COMPRESSORS.items()
+            for form, data in {
+                "members": compress(CLEAN[:99]) + compress(b"") + compress(CLEAN[99:]),
+                "padded": compress(CLEAN[:99]) + bytes(8) + compress(CLEAN[99:]) + bytes(300_000),
+            }.items()
+        },
         "odd path": ("città [1] *.ndjson", CLEAN),
     }.values(),
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_ways_to_save_a_file(tmp_path, name, data):
     assert read(saved(tmp_path, name, data)) == read(tmp_path) == HARD_TEXTS
@@ -70,12 +87,14 @@ def test_other_fields_and_odd_texts(tmp_path):
         (b'{"body": "x", "id": 1}', "no field 'text'; its fields are 'body', 'id'"),
         (b'{"text": 5}', "the field 'text' is a number"),
         (b'{"text": ["a"]}', "the field 'text' is a list"),
-        (b'{"text": "caf\xe9"}', "the text is not UTF-8"),
+        (b'{"text": "caf\xe9"}', "the text is not valid in its encoding"),
         (b'{"text": "\\ud800"}', "the text has a lone surrogate"),
         (b'{"text": "\\udc00"}', "the text has a lone surrogate"),
         (b"null", "null, not a record"),
         (b'"text"', "a string, not a record"),
-        (b'{"text": ' + b"[" * 100_000, "the record is nested too deeply"),
+        (b'{"text": ' + b"[" * 100_000, "the record is nested deeper than"),
+        (b'{"text": "", "a": ' + b"[" * 256 + b"]" * 256 + b"}", "the record is nested deeper"),
+        (b'{"text": "a"} {"text": "b"}\n', "broken JSON at column 15: Extra data"),
     ],
     ids=lambda value: str(value)[:30],
 )
@@ -84,6 +103,7 @@ def test_a_bad_record_is_named(tmp_path, line, cause, before):
     with pytest.raises(TokenmillError) as error:
         read(path)
     assert str(error.value).startswith(f"{path}, line {before + 1}: {cause}")
+    assert read(path, on_bad_record="skip") == ["fine"] * (before + 1)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +113,16 @@ def test_a_bad_record_is_named(tmp_path, line, cause, before):
         ("a.json.gz", gzip.compress(CLEAN)[:-4], "truncated"),
         ("a.json.gz", gzip.compress(CLEAN)[:-8] + bytes(8), "corrupt"),
         ("a.json.gz", gzip.compress(CLEAN) + b"not a gzip member", "corrupt"),
-        ("a.json.gz", b"", "truncated"),
+        *((f"a.json.{end}", b"", "truncated") for end in COMPRESSORS),
+        *((f"a.json.{end}", pack(CLEAN)[:-3], "truncated") for end, pack in COMPRESSORS.items()),
+        *(
+            (f"a.json.{end}", pack(CLEAN) + b"more data, unpacked", "corrupt")
+            for end, pack in COMPRESSORS.items()
+        ),
+        ("a.json", json.dumps(RECORDS).encode()[:-1], "cut short"),
+        ("a.json", json.dumps(RECORDS).encode() * 2, "more follows its array"),
+        ("a.json", b"{\n" + CLEAN, "a bracket is missing"),
+        ("a.jsonl", b"version https://git-lfs.github.com/spec/v1", "Git LFS"),
         ("a.json.gz", CLEAN, "not what its name says"),
         ("a.jsonl", gzip.compress(CLEAN), "gzip data"),
         ("a.jsonl", CLEAN.decode().encode("utf-16"), "UTF-16"),
@@ -102,21 +131,32 @@ def test_a_bad_record_is_named(tmp_path, line, cause, before):
 )
 def test_a_bad_file_is_named(tmp_path, name, data, cause):
     with pytest.raises(TokenmillError, match=f"{name}.*{cause}"):
-        read(saved(tmp_path, name, data))
+        read(saved(tmp_path, name, data), on_bad_record="skip")
+
+
+def test_a_bad_record_in_an_array(tmp_path):
+    path = saved(
+        tmp_path, "a.json", b'[{"text": "a"},\n{"text": "raw\nnewline"\n}, 5, {"text": "b"}]'
+    )
+    with pytest.raises(TokenmillError, match=r"a\.json, record 2: broken JSON"):
+        read(path)
+    assert read(path, on_bad_record="skip") == ["a", "b"]
 
 
 @pytest.mark.usefixtures("small_shards")
 def test_a_line_past_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr("tokenmill.corpus.lines.MAX_LINE_BYTES", 8192)
+    monkeypatch.setattr("tokenmill.corpus.source.MAX_RECORD_BYTES", 8192)
     assert read(write_corpus(tmp_path / "a.jsonl", ["x" * 8000])) == ["x" * 8000]
     with pytest.raises(TokenmillError, match="line 2: longer than the limit"):
         read(write_corpus(tmp_path / "a.jsonl", ["", "x" * 9000]))
 
 
 def test_a_file_that_shrinks_after_it_is_listed(tmp_path):
-    (shard,) = plan_shards(find_inputs([saved(tmp_path, "a.jsonl", GOOD * 2)]).files, "text")
+    (shard,) = plan_shards(
+        Inputs().add([str(saved(tmp_path, "a.jsonl", GOOD * 2))]).files, Reading()
+    )
     saved(tmp_path, "a.jsonl", GOOD)
-    with pytest.raises(TokenmillError, match="truncated"):
+    with pytest.raises(TokenmillError, match="changed while it was read"):
         list(shard.read())
 
 
@@ -132,7 +172,7 @@ def test_each_file_is_read_once_and_in_order(tmp_path):
         "a/x.jsonl",
         "a/y.jsonl",
     ]
-    assert find_inputs([folder]).passed_over == [folder / "a/notes.md"]
+    assert Inputs().add([str(folder)]).passed_over == [str(folder / "a/notes.md")]
 
 
 @pytest.mark.parametrize(
@@ -152,5 +192,8 @@ def test_inputs_that_name_nothing_to_read(tmp_path, name, cause):
 
 
 def test_tiny_files_share_shards():
-    files = [InputFile(f"{number}.jsonl", 1000, 0) for number in range(100_000)]
-    assert len(plan_shards(files, "text")) == 8
+    files = [
+        InputFile(f"{number}", LocalPlace(f"/{number}.jsonl"), 1000, "0")
+        for number in range(100_000)
+    ]
+    assert len(plan_shards(files, Reading())) == 8

@@ -11,7 +11,8 @@ from helpers import SAMPLE, files_of, rows_of, write_corpus
 
 import tokenmill
 from tokenmill import TokenmillError
-from tokenmill.output import open_output
+from tokenmill.output.folder import open_output
+from tokenmill.storage import LocalPlace, store_of
 
 
 @pytest.fixture
@@ -58,7 +59,7 @@ def test_a_strangers_file_in_the_way(tmp_path, name):
     (tmp_path / name).write_bytes(b"{}")
     with pytest.raises(TokenmillError, match=name):
         tokenmill.run(SAMPLE, tmp_path, overwrite=True)
-    assert files_of(tmp_path) == {name: b"{}"}
+    assert {k: v for k, v in files_of(tmp_path).items() if k[0] != "."} == {name: b"{}"}
 
 
 def test_a_manifest_cannot_name_files_outside_its_folder(old, tmp_path):
@@ -83,27 +84,30 @@ def test_a_failed_job_leaves_things_as_they_were(old, output, tmp_path):
 @pytest.mark.parametrize("moves", range(7))
 def test_the_next_job_finishes_an_interrupted_publish(old, tmp_path, monkeypatch, moves):
     tokenmill.run(SAMPLE, tmp_path / "fresh")
-    replace, done = Path.replace, []
+    move, allowed = LocalPlace.move_to, iter(range(moves))
 
-    def replace_a_few(source, target):
-        if source.suffix != ".partial":
-            if len(done) == moves:
-                raise KeyboardInterrupt
-            done.append(source)
-        return replace(source, target)
+    def move_a_few(source, target):
+        if next(allowed, None) is None:
+            raise KeyboardInterrupt
+        move(source, target)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", replace_a_few)
+        patch.setattr(LocalPlace, "move_to", move_a_few)
         with pytest.raises(KeyboardInterrupt):
             tokenmill.run(SAMPLE, old, overwrite=True)
-    assert (old / "manifest.json").exists() == (moves == 0)
-    with open_output(old):
+    assert not (old / "manifest.json").exists()
+    fresh = files_of(tmp_path / "fresh/data")
+    assert all(fresh[name] == data for name, data in files_of(old / "data").items())
+    with open_output(store_of(old), None, print):
         pass
     assert files_of(old) == files_of(tmp_path / "fresh")
 
 
 def test_an_output_in_use(tmp_path):
-    with open_output(tmp_path), pytest.raises(TokenmillError, match="in use"):
+    with (
+        open_output(store_of(tmp_path), None, print),
+        pytest.raises(TokenmillError, match="in use"),
+    ):
         tokenmill.run(SAMPLE, tmp_path)
 
 

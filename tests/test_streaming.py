@@ -3,11 +3,11 @@
 import random
 import tracemalloc
 
-import pyarrow as pa
-
 from tokenmill.chunking import chunk
+from tokenmill.corpus.documents import batches_of
 from tokenmill.counting import count_words, spill
 from tokenmill.models import make_model
+from tokenmill.storage import store_of
 
 
 def test_memory_does_not_follow_the_size_of_a_shard(tmp_path, monkeypatch):
@@ -19,8 +19,8 @@ def test_memory_does_not_follow_the_size_of_a_shard(tmp_path, monkeypatch):
         texts = (["。".join(rng.choices(words, k=50)) for _ in range(100)] for _ in range(batches))
         tracemalloc.start()
         spill(
-            count_words(chunk(((pa.array(t), 0) for t in texts), make_model().split)),
-            tmp_path / "f",
+            count_words(chunk((b for t in texts for b in batches_of(t)), make_model().split)),
+            store_of(tmp_path / "f"),
         )
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()

@@ -8,7 +8,16 @@ import pyarrow.parquet as pq
 import pytest
 from apache_beam.options.pipeline_options import DirectOptions
 from apache_beam.testing.util import assert_that, equal_to
-from helpers import ROOT, SAMPLE, files_of, model_in, read_texts, reference_model, reference_rows
+from helpers import (
+    ROOT,
+    SAMPLE,
+    files_of,
+    model_in,
+    read_texts,
+    reference_model,
+    reference_rows,
+    rows_of,
+)
 
 import tokenmill
 from tokenmill.models import make_model
@@ -53,7 +62,7 @@ def test_the_whole_job_as_one_pipeline(tmp_path, corpus, output):
             shards | CountWords(MODEL, work=tmp_path) | TrainTokenizer(MODEL, tmp_path / "t")
         )
         shards | WriteShards(tokenizer, tmp_path / "data/train")
-    assert files_of(tmp_path / "data") == files_of(output / "data")
+    assert rows_of(tmp_path) == rows_of(output)
 
 
 def test_an_element_that_is_not_a_string(tmp_path):

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from tokenmill.commands import count, encode, run, train
+from tokenmill.commands import count, encode, run, train, verify
 from tokenmill.errors import TokenmillError, UsageError
-from tokenmill.summary import Summary
+from tokenmill.summary import Summary, Verdict
 from tokenmill.version import __version__
 
 if TYPE_CHECKING:
@@ -15,11 +15,13 @@ __all__ = [
     "Tokenizer",
     "TokenmillError",
     "UsageError",
+    "Verdict",
     "__version__",
     "count",
     "encode",
     "run",
     "train",
+    "verify",
 ]
 
 

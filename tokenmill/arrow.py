@@ -19,13 +19,23 @@ def numbers_from_arrow(array: pa.Array, dtype: DTypeLike) -> Array:
 
 
 def numbers_to_arrow(numbers: Array) -> pa.Array:
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
+    data = np.packbits(numbers, bitorder="little") if numbers.dtype == np.bool_ else numbers
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(data))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
 
 
+def offsets_in(array: pa.Array) -> Array:
+    """Of an array of strings or of lists."""
+    return _view(array, np.int64 if array.type == pa.large_string() else np.int32, extra=1)
+
+
 def strings_from_arrow(array: pa.Array) -> Ragged:
-    offsets = _view(array, np.int64 if array.type == pa.large_string() else np.int32, extra=1)
-    return ragged(np.frombuffer(array.buffers()[2], np.uint8), offsets)
+    return ragged(np.frombuffer(array.buffers()[2], np.uint8), offsets_in(array))
+
+
+def lists_from_arrow(array: pa.Array) -> Ragged:
+    values = array.values
+    return ragged(_view(values, f"u{values.type.byte_width}"), offsets_in(array))
 
 
 def strings_to_arrow(strings: Ragged) -> pa.Array:

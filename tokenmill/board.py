@@ -1,25 +1,37 @@
-"""A folder through which tasks, wherever they run, and the driver tell each other how it goes.
+"""Folders through which tasks, wherever they run, and the driver tell each other how it goes.
 
 Beam's local runner has no live metrics, and reports a failure late and at length.
 
-    progress/TASK.BYTES    an empty file, renamed as the task advances
-    results/TASK.json      what a finished task found
-    stop                   tells every task to give up, and holds the reason
+    SIGNALS/running             tasks go on only while it is there
+    SIGNALS/progress/TASK.N     an empty file, replaced as the task advances
+    SIGNALS/errors/ID           why a task stopped the job
+    RECORDS/KEY.json            what a finished task found, and its files; it outlasts the run
 """
 
 import json
-import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from tokenmill.errors import TokenmillError, describe
-from tokenmill.files import write_text
+from tokenmill.keys import key_of
+from tokenmill.storage import Store
 
-Result = TypeVar("Result")
-_SECONDS_BETWEEN_REPORTS = 0.1
+Element = TypeVar("Element")
+Advance = Callable[[int], object]
+"""Called with each further number of stored bytes that is done."""
+
+
+class Done(NamedTuple):
+    """What a task returns."""
+
+    result: Any
+    """Anything that JSON can hold, but None."""
+    files: Sequence[Store]
+    """What it wrote, in the folder of its target."""
 
 
 class _StoppedError(Exception):
@@ -28,71 +40,111 @@ class _StoppedError(Exception):
 
 @dataclass(frozen=True)
 class Board:
-    """The board of one Beam job."""
+    """The board of one Beam job. A task is known by its target: a place whose name is a key."""
 
-    folder: Path
+    signals: Store
+    records: Store
 
-    def create(self) -> None:
-        (self.folder / "progress").mkdir(parents=True)
+    def start(self) -> None:
+        (self.signals / "running").write_bytes(b"")
 
-    def guard(self, task: Callable[[], Iterable[Result]]) -> Iterator[Result]:
+    def stop(self) -> None:
+        """It needs no room on the disk."""
+        (self.signals / "running").remove()
+
+    def is_running(self) -> bool:
+        return bool((self.signals / "running").entry())
+
+    def guard(self, task: Callable[[], Iterable[Element]]) -> Iterator[Element]:
         """Run a task unless the job has stopped. If it fails, stop the job."""
         try:
             self._check()
             yield from task()
         except _StoppedError:
             return
-        except TokenmillError as error:
-            self.stop(str(error))
-        except OSError as error:
-            self.stop()  # An empty file fits even on a full disk, where the reason may not.
-            raise TokenmillError(describe(error)) from error
+        except (TokenmillError, OSError, MemoryError) as error:
+            if self.is_running():
+                self._fail(describe(error))
         except Exception:
             self.stop()
             raise
 
-    def reporter(self, task: str) -> Callable[[int], None]:
-        """A function for a task to call with each further amount done. It ends a stopped task."""
+    def once(self, target: Store, amount: int, task: Callable[[Advance], Done]) -> Any:
+        """A task's result. It is run only if no run, or twin, has finished it already."""
+        advance = self._reporter(key_of(target))
+        if (result := self.result(target)) is not None:
+            advance(amount)
+            return result
+        try:
+            done = task(advance)
+        except (TokenmillError, OSError):
+            if (result := self.result(target)) is None:
+                raise
+            return result  # Its twin has finished, and released what both were reading.
+        return self.post(target, done)
+
+    def post(self, target: Store, done: Done) -> Any:
+        """Record that a task has finished, and return its result."""
+        entries = {file.name: file.entry() for file in done.files}
+        sizes = {name: entry.bytes if entry else None for name, entry in entries.items()}
+        self._record(target).write_bytes(
+            json.dumps({"result": done.result, "files": sizes}).encode()
+        )
+        return done.result
+
+    def result(self, target: Store) -> Any:
+        """A finished task's result, or None unless all of its files are seen to be whole."""
+        try:
+            record = json.loads(self._record(target).read_bytes())
+        except (FileNotFoundError, ValueError):  # A power cut may leave it empty.
+            return None
+        for name, size in record["files"].items():
+            if not (entry := (target.parent / name).entry()) or entry.bytes != size:
+                return None
+        return record["result"]
+
+    def progress(self) -> int:
+        """How much the tasks have reported."""
+        markers = (name.partition(".") for name in (self.signals / "progress").files())
+        return sum(dict(sorted((task, int(n)) for task, _, n in markers if task)).values())
+
+    def raise_if_failed(self) -> None:
+        errors = self.signals / "errors"
+        if reasons := [(errors / name).read_bytes() for name in errors.files() if name[0] != "."]:
+            raise TokenmillError(min(reasons).decode())
+
+    def _fail(self, reason: str) -> None:
+        try:
+            (self.signals / "errors" / uuid.uuid4().hex).write_bytes(
+                reason.encode(errors="replace")
+            )
+        except OSError:
+            raise TokenmillError(reason) from None
+        finally:
+            with suppress(OSError):
+                self.stop()
+
+    def _record(self, target: Store) -> Store:
+        return self.records / f"{key_of(target.parent.name, target.name)}.json"
+
+    def _reporter(self, task: str) -> Advance:
+        """It also ends a task that has been stopped."""
         done, reported_at = 0, 0.0
-        marker: Path | None = None
+        marker: Store | None = None
 
         def advance(amount: int) -> None:
             nonlocal done, reported_at, marker
             done += amount
-            if time.monotonic() - reported_at >= _SECONDS_BETWEEN_REPORTS:
+            if time.monotonic() - reported_at >= self.signals.SECONDS_BETWEEN_POLLS:
                 self._check()
-                earlier, marker = marker, self.folder / "progress" / f"{task}.{done}"
-                marker.touch()
+                earlier, marker = marker, self.signals / "progress" / f"{task}.{done}"
+                marker.write_bytes(b"")
                 if earlier and earlier != marker:
-                    earlier.unlink(missing_ok=True)
+                    earlier.remove()
                 reported_at = time.monotonic()
 
         return advance
 
-    def progress(self) -> dict[str, int]:
-        """How much each task has reported."""
-        markers = (name.rpartition(".") for name in os.listdir(self.folder / "progress"))
-        return dict(sorted((task, int(done)) for task, _, done in markers))
-
-    def post(self, task: str, result: Any) -> None:
-        write_text(self.folder / "results" / f"{task}.json", json.dumps(result))
-
-    def result(self, task: str) -> Any:
-        return json.loads((self.folder / "results" / f"{task}.json").read_bytes())
-
-    def stop(self, reason: str = "") -> None:
-        """Stop the job. The first reason given stands."""
-        try:
-            with (self.folder / "stop").open("x", encoding="utf-8", errors="replace") as file:
-                file.write(reason)
-        except FileExistsError:
-            pass
-
-    def raise_if_failed(self) -> None:
-        stop = self.folder / "stop"
-        if stop.exists():
-            raise TokenmillError(stop.read_text(encoding="utf-8"))
-
     def _check(self) -> None:
-        if (self.folder / "stop").exists():
+        if not self.is_running():
             raise _StoppedError

@@ -8,38 +8,16 @@ words        "la"  " la"  " l"  "'"  "ala"
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
-
 from tokenmill.arrow import strings_from_arrow
+from tokenmill.corpus.documents import Documents, Labels
 from tokenmill.kernels.dictionary import Dictionary
 from tokenmill.kernels.ragged import Ragged
 from tokenmill.splits import WordFinder
 
 DICTIONARY_BYTES = 128 << 20
 """The dictionaries start afresh at this size, so memory does not follow the size of a shard."""
-
-
-@dataclass(frozen=True)
-class TextTotals:
-    documents: int = 0
-    empty_documents: int = 0
-    text_bytes: int = 0
-
-    @classmethod
-    def of(cls, documents: Ragged) -> "TextTotals":
-        empty = documents.rows - int(np.count_nonzero(np.diff(documents.offsets)))
-        return cls(documents.rows, empty, len(documents.flat))
-
-    def __add__(self, other: "TextTotals") -> "TextTotals":
-        return TextTotals(
-            self.documents + other.documents,
-            self.empty_documents + other.empty_documents,
-            self.text_bytes + other.text_bytes,
-        )
 
 
 class ChunkBatch(NamedTuple):
@@ -52,21 +30,19 @@ class ChunkBatch(NamedTuple):
     new_words: Ragged
     is_fresh: bool
     """Whether the ids start again from zero."""
-    totals: TextTotals
-    stored_bytes: int
+    labels: Labels
 
 
-def chunk(batches: Iterable[tuple[pa.Array, int]], split: WordFinder) -> Iterator[ChunkBatch]:
+def chunk(batches: Iterable[Documents], split: WordFinder) -> Iterator[ChunkBatch]:
     """Dictionary-encode the batches of a shard."""
     cut, split_chunks = split.cuts.cutter(), split.splitter()
     chunks, words = Dictionary(), Dictionary()
-    for texts, stored_bytes in batches:
+    for texts, labels in batches:
         if chunks.nbytes + words.nbytes > DICTIONARY_BYTES:
             chunks, words = Dictionary(), Dictionary()
         known_chunks, known_words = len(chunks), len(words)
 
-        documents = strings_from_arrow(texts)
-        all_chunks, first_chunks = cut(documents)
+        all_chunks, first_chunks = cut(strings_from_arrow(texts))
         chunk_ids = chunks.add(all_chunks)
         their_words, first_words = split_chunks(chunks.strings.slice(known_chunks, len(chunks)))
         word_ids = words.add(their_words)
@@ -76,6 +52,5 @@ def chunk(batches: Iterable[tuple[pa.Array, int]], split: WordFinder) -> Iterato
             new_chunks=Ragged(word_ids, first_words),
             new_words=words.strings.slice(known_words, len(words)),
             is_fresh=not known_chunks,
-            totals=TextTotals.of(documents),
-            stored_bytes=stored_bytes,
+            labels=labels,
         )

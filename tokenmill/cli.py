@@ -9,13 +9,15 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from tokenmill.commands import execute, load_pipelines
+from tokenmill.commands import execute, load
 from tokenmill.config import make_settings
 from tokenmill.errors import TokenmillError, UsageError, describe, suggest
 from tokenmill.option import flag
 from tokenmill.options import COMMANDS, OPTIONS, Settings
+from tokenmill.summary import Verdict
 from tokenmill.version import __version__
 
+_USAGE = {"verify": "DIR", "report": "DIR", "show": "DIR [TEXT...]"}
 _EXAMPLE = "example:\n  tokenmill run 'corpus/*.json.gz' --output out --vocab-size 52000"
 
 
@@ -27,7 +29,7 @@ class _Parser(argparse.ArgumentParser):
 def _command_parser(command: str) -> _Parser:
     parser = _Parser(
         prog=f"tokenmill {command}",
-        usage="%(prog)s INPUT... --output DIR [options]",
+        usage=f"%(prog)s {_USAGE.get(command, 'INPUT... --output DIR')} [options]",
         description=COMMANDS[command],
         allow_abbrev=False,
     )
@@ -46,13 +48,14 @@ def _command_parser(command: str) -> _Parser:
                 "metavar": option.metavar,
                 "type": option.kind if option.kind in (int, float) else str,
             }
-        if name == "inputs":
-            how["nargs"] = "*"
+        is_positional = name in ("inputs", "texts") or (name == "output" and command in _USAGE)
+        if is_positional:
+            how["nargs"] = "*" if option.repeated else "?"
         elif option.repeated or option.kind is dict:
             how |= {"nargs": "*", "action": "extend"}
         title = "rows" if command == "encode" and option.of_model else option.group
         group = groups.get(title) or groups.setdefault(title, parser.add_argument_group(title))
-        group.add_argument(name if name == "inputs" else flag(name), **how)
+        group.add_argument(name if is_positional else flag(name), **how)
     groups[""].add_argument("--config", metavar="FILE.toml", help="a file of options; flags win")
     return parser
 
@@ -76,16 +79,17 @@ def _parse(arguments: Sequence[str]) -> tuple[str, Settings]:
         name = unknown[0].partition("=")[0]
         flags = [flag(each) for each, option in OPTIONS.items() if command in option.commands]
         raise UsageError(f"`{command}` has no option {name}{suggest(name, [*flags, '--config'])}")
-    return command, make_settings(command, vars(given) | {"inputs": given.inputs or None})
+    absent = {name: None for name in ("inputs", "texts") if not getattr(given, name, None)}
+    return command, make_settings(command, vars(given) | absent)
 
 
-def _load_quickly() -> None:
-    """Import the pipelines in a third of the usual time, by means that only a program may use."""
+def _load_quickly(command: str) -> None:
+    """Import a command in a third of the usual time, by means that only a program may use."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     logging.getLogger().addHandler(logging.NullHandler())  # Errors are reported in our own words.
     gc.disable()
     sys.modules["pandas"] = None  # type: ignore[assignment]
-    load_pipelines()
+    load(command)
     del sys.modules["pandas"]
     gc.freeze()
     gc.set_threshold(100_000)
@@ -95,8 +99,10 @@ def _load_quickly() -> None:
 def _exit_status(arguments: Sequence[str]) -> int:
     try:
         command, settings = _parse(arguments)
-        _load_quickly()
-        print(execute(command, settings), flush=True)
+        _load_quickly(command)
+        result = execute(command, settings)
+        print(result.to_json() if settings.json else result, flush=True)
+        return int(isinstance(result, Verdict) and bool(result.problems))
     except TokenmillError as error:
         print(f"tokenmill: error: {error}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
@@ -104,9 +110,8 @@ def _exit_status(arguments: Sequence[str]) -> int:
         print(f"tokenmill: error: cannot print the summary: {describe(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("tokenmill: interrupted.", file=sys.stderr)
+        print("tokenmill: interrupted; the same command carries on.", file=sys.stderr)
         return 1
-    return 0
 
 
 def main() -> NoReturn:

@@ -1,4 +1,4 @@
-"""The four commands, as Python functions.
+"""The commands, as Python functions.
 
 Each takes its command's options as keywords, such as `vocab_size=52000` for `--vocab-size 52000`
 and `config="job.toml"`, and raises `TokenmillError` where the command prints an error.
@@ -6,58 +6,76 @@ and `config="job.toml"`, and raises `TokenmillError` where the command prints an
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
+from pkgutil import resolve_name
 from typing import Any
 
 from tokenmill.config import make_settings
 from tokenmill.errors import TokenmillError, describe
-from tokenmill.options import Settings
-from tokenmill.summary import Summary
+from tokenmill.options import JOBS, Settings
+from tokenmill.summary import Summary, Verdict
 
 StrPath = str | os.PathLike[str]
-Inputs = StrPath | Iterable[StrPath] | None
+Inputs = StrPath | Iterable[Any] | None
+"""Paths, globs or URLs, or a `datasets.Dataset` or `IterableDataset`."""
 
 
 def run(inputs: Inputs = None, output: StrPath | None = None, **options: Any) -> Summary:
     """Train a tokenizer on a corpus, and write the corpus as Parquet shards of its token ids."""
-    return _call("run", inputs=inputs, output=output, **options)
+    return _job("run", inputs=inputs, output=output, **options)
 
 
 def count(inputs: Inputs = None, output: StrPath | None = None, **options: Any) -> Summary:
     """Write a corpus's word counts, from which `train` needs no second look at the corpus."""
-    return _call("count", inputs=inputs, output=output, **options)
+    return _job("count", inputs=inputs, output=output, **options)
 
 
 def train(inputs: Inputs = None, output: StrPath | None = None, **options: Any) -> Summary:
     """Train a tokenizer on a corpus, or on the word counts that `counts` names."""
-    return _call("train", inputs=inputs, output=output, **options)
+    return _job("train", inputs=inputs, output=output, **options)
 
 
 def encode(inputs: Inputs = None, output: StrPath | None = None, **options: Any) -> Summary:
     """Write a corpus as Parquet shards of token ids, with the `tokenizer` given."""
-    return _call("encode", inputs=inputs, output=output, **options)
+    return _job("encode", inputs=inputs, output=output, **options)
 
 
-def _call(command: str, /, **options: Any) -> Summary:
+def verify(output: StrPath | None = None, **options: Any) -> Verdict:
+    """Check an output against its manifest, and a sample of its rows against its input."""
+    verdict: Verdict = _call("verify", output=output, **options)
+    if verdict.problems:
+        raise TokenmillError(str(verdict))
+    return verdict
+
+
+def _job(command: str, /, **options: Any) -> Summary:
+    summary: Summary = _call(command, **options)
+    return summary
+
+
+def _call(command: str, /, **options: Any) -> Any:
     return execute(command, make_settings(command, options))
 
 
-def execute(command: str, settings: Settings) -> Summary:
+def execute(command: str, settings: Settings) -> Any:
     """Run a command whose options are checked."""
     try:
-        return load_pipelines()[command](settings)
+        return load(command)(settings)
     except TokenmillError:
         raise
-    except OSError as error:
+    except (OSError, MemoryError) as error:
         raise TokenmillError(describe(error)) from error
 
 
-def load_pipelines() -> Mapping[str, Callable[[Settings], Summary]]:
-    """Import Beam, which takes half a second and warns of clouds that are not in use."""
+def load(command: str) -> Callable[[Settings], Any]:
+    """Import a command. Beam takes half a second, and warns of clouds that are not in use."""
+    package = "pipelines" if command in JOBS else "inspection"
     root, silence = logging.getLogger(), logging.NullHandler()
     root.addHandler(silence)
     try:
-        from tokenmill.pipelines import PIPELINES
+        function: Callable[[Settings], Any] = resolve_name(
+            f"tokenmill.{package}.{command}:{command}"
+        )
     finally:
         root.removeHandler(silence)
-    return PIPELINES
+    return function

@@ -1,6 +1,8 @@
 """Building a job's settings from a config file and the options that override it."""
 
+import codecs
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,13 +10,26 @@ from typing import Any
 
 from tokenmill.errors import UsageError, describe, suggest
 from tokenmill.option import flag
-from tokenmill.options import OPTIONS, Settings
+from tokenmill.options import JOBS, OPTIONS, Settings
+
+_SOURCES = ("inputs", "counts", "dataset")
+_NEEDS = {
+    "weights": "counts",
+    "dataset_config": "dataset",
+    "split": "dataset",
+    "revision": "dataset",
+}
+_ESCAPES = {"\\n": "\n", "\\t": "\t", "\\f": "\f", "\\0": "\0"}
 
 
 def make_settings(command: str, given: Mapping[str, Any]) -> Settings:
     """Check a command's options. Those given win over those of the file that `config` names."""
     given = {name: value for name, value in given.items() if value is not None}
     config = given.pop("config", None)
+    is_dataset = any(
+        kind.__module__.startswith("datasets.") for kind in type(given.get("inputs")).__mro__
+    )
+    in_memory = given.pop("inputs") if is_dataset else None
     values = _check(given)
     for name in values:
         if command not in OPTIONS[name].commands:
@@ -22,23 +37,79 @@ def make_settings(command: str, given: Mapping[str, Any]) -> Settings:
 
     if config is not None:
         # One file serves every command, so it may hold options that this one has no use for.
-        for name, value in _read(config).items():
-            if command in OPTIONS[name].commands:
-                values.setdefault(name, value)
-        if "inputs" in given or "counts" in given:
-            for name in {"inputs", "counts", "weights"} - given.keys():
-                values.pop(name, None)
+        found = {k: v for k, v in _read(config).items() if command in OPTIONS[k].commands}
+        if is_dataset or given.keys() & set(
+            _SOURCES
+        ):  # A source that is given replaces the file's.
+            others = set(_SOURCES) - given.keys()
+            found = {k: v for k, v in found.items() if _NEEDS.get(k, k) not in others}
+        values = found | values
 
-    settings = Settings(**values)
-    if settings.inputs and settings.counts:
-        raise UsageError("Give either INPUT or --counts, not both.")
-    if not settings.inputs and not settings.counts:
-        alternative = ", or --counts" if command == "train" else ""
-        raise UsageError(f"`{command}` needs an INPUT: a file, folder or glob{alternative}.")
     for name in ("output", "tokenizer"):
         if command in OPTIONS[name].commands and name not in values:
-            raise UsageError(f"`{command}` needs {flag(name)}: {OPTIONS[name].help}.")
+            what = flag(name) if command in JOBS else "DIR"
+            raise UsageError(f"`{command}` needs {what}: {OPTIONS[name].help}.")
+    settings = Settings(**_spelled_out(values), in_memory=in_memory)
+    if command in JOBS:
+        _check_source(command, settings)
+        _check_conflicts(settings)
     return settings
+
+
+def _spelled_out(values: dict[str, Any]) -> dict[str, Any]:
+    """One spelling for each value that has several."""
+    for name in values.keys() & {"delimiter", "separator"}:
+        for escape, character in _ESCAPES.items():
+            values[name] = values[name].replace(escape, character)
+    if encoding := values.get("encoding"):
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise UsageError(f"--encoding {encoding} is unknown; try utf-16 or cp1252.") from None
+        values["encoding"] = codecs.lookup(encoding).name.removesuffix("-sig")
+    return values
+
+
+def _check_source(command: str, settings: Settings) -> None:
+    sources = [flag(name) for name in _SOURCES if getattr(settings, name)]
+    sources += ["a Dataset"] * (settings.in_memory is not None)
+    if sources[1:]:
+        raise UsageError(f"Give either {sources[0]} or {sources[1]}, not both.")
+    if not sources:
+        others = "--dataset or --counts" if command == "train" else "--dataset"
+        raise UsageError(f"`{command}` needs an INPUT (a file, folder, glob or URL), or {others}.")
+    for name, needed in _NEEDS.items():
+        if getattr(settings, name) and not getattr(settings, needed):
+            raise UsageError(f"{flag(name)} goes with {flag(needed)}.")
+
+
+def _check_conflicts(s: Settings) -> None:
+    is_flat, has_selection = s.format != "parquet", s.limit or s.validation or s.train_sample < 1
+    conflicts = {
+        "--delimiter takes one ASCII character, such as ';' or '\\t'.": s.delimiter is not None
+        and not re.fullmatch(r'[^"\r\n\0\x80-\U0010ffff]', s.delimiter),
+        "--separator cannot be empty.": s.separator == "",
+        "Give either --separator or --document, not both.": s.separator and s.document != "line",
+        "--train-sample must be above 0.": not s.train_sample,
+        "--validation must be below 1.": s.validation == 1,
+        "Give either --validation or --validation-inputs, not both.": s.validation
+        and s.validation_inputs,
+        "--counts has no documents to choose among; choose them when you count.": s.counts
+        and (has_selection or s.validation_inputs),
+        f"--pack is for Parquet; a trainer packs --format {s.format} itself.": s.pack and is_flat,
+        "--keep needs a row for each document: Parquet, without --pack.": s.keep and s.ends_in_eos,
+        "Packed rows, megatron and bin end each document in EOS; leave out --no-add-eos.": (
+            s.add_eos is False and s.ends_in_eos
+        ),
+        "--shard-size must hold at least one row of --pack.": s.shard_size
+        and s.shard_size < (s.pack or 0),
+        "--shuffle rewrites every shard from the input, so it cannot have --on-missing keep.": (
+            s.shuffle is not None and s.on_missing == "keep"
+        ),
+    }
+    for message, is_met in conflicts.items():
+        if is_met:
+            raise UsageError(message)
 
 
 def _check(values: Mapping[str, Any]) -> dict[str, Any]:

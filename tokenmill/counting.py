@@ -1,23 +1,20 @@
-"""Counting a shard's words, and summing the counts of many shards a partition at a time.
-
-Counts pass from the first step to the second in spill files: Arrow files whose record batches
-belong to the partitions in turn. Only the files' names need a shuffle.
-"""
+"""Counting a shard's words, and summing the counts of many shards a partition at a time."""
 
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from tokenmill.chunking import ChunkBatch
+from tokenmill.corpus.documents import Use
 from tokenmill.counts import SCHEMA, WordCounts
-from tokenmill.files import whole_file
 from tokenmill.kernels.dictionary import Dictionary, partition
-from tokenmill.kernels.ragged import Ragged, RaggedBuilder, zero_extended
+from tokenmill.kernels.ragged import Array, Ragged, RaggedBuilder, concatenate, take, zero_extended
 from tokenmill.kernels.tally import tally, tally_rows
+from tokenmill.kernels.xxh64 import hash_rows
+from tokenmill.spills import read_spills, write_spill
 from tokenmill.splits import Split, Splitter
+from tokenmill.storage import Place, Store
 
 PARTITIONS = 16
 
@@ -43,12 +40,15 @@ class _Counter:
         self._words.append(batch.new_words)
         self.chunks.append(batch.new_chunks)
         self._chunk_counts = zero_extended(self._chunk_counts, known, self.chunks.rows)
-        tally(self._chunk_counts, batch.documents.flat)
+        is_counted = batch.labels.uses == Use.COUNTED
+        counted = batch.documents
+        counted = counted if is_counted.all() else take(counted, np.flatnonzero(is_counted))
+        tally(self._chunk_counts, counted.flat)
 
     def word_counts(self) -> WordCounts:
         counts = np.zeros(self._words.rows, np.int64)
         tally_rows(counts, self.chunks.filled, self._chunk_counts)
-        return WordCounts(self._words.filled, counts)
+        return WordCounts(self._words.filled, counts).without_zeros()
 
 
 def split_counts(table: WordCounts, split: Splitter) -> WordCounts:
@@ -63,20 +63,16 @@ def as_words_of(table: WordCounts, split: Split) -> WordCounts:
     return split_counts(chunks, split.splitter())
 
 
-def spill(tables: Iterable[WordCounts], path: Path) -> None:
-    with whole_file(path) as partial, pa.ipc.new_file(str(partial), SCHEMA) as writer:
-        for table in tables:
-            words, counts, starts = partition(*table, PARTITIONS)
-            rows = WordCounts(words, counts).to_arrow()
-            for start, stop in pairwise(starts):
-                writer.write(rows[start:stop])
+def spill(tables: Iterable[WordCounts], place: Store) -> None:
+    def by_partition(table: WordCounts) -> tuple[pa.RecordBatch, Array]:
+        words, counts, starts = partition(*table, PARTITIONS)
+        return WordCounts(words, counts).to_arrow(), starts
+
+    write_spill(map(by_partition, tables), SCHEMA, place)
 
 
-def read_spill(path: Path, part: int) -> Iterator[WordCounts]:
-    with pa.OSFile(str(path)) as file:
-        reader = pa.ipc.open_file(file)
-        for index in range(part, reader.num_record_batches, PARTITIONS):
-            yield WordCounts.from_arrow(reader.get_batch(index))
+def sum_partition(spills: Iterable[Place], part: int) -> WordCounts:
+    return sum_counts(map(WordCounts.from_arrow, read_spills(spills, part, PARTITIONS)))
 
 
 def sum_counts(tables: Iterable[WordCounts]) -> WordCounts:
@@ -88,3 +84,20 @@ def sum_counts(tables: Iterable[WordCounts]) -> WordCounts:
         totals = zero_extended(totals, known, len(words))
         tally_rows(totals, ids, table.counts)
     return WordCounts(words.strings, totals[: len(words)])
+
+
+def commonest(tables: Iterable[WordCounts], most: int) -> WordCounts:
+    """The commonest of some distinct words. Among equals a hash decides, so order plays no part."""
+
+    def prune(some: list[WordCounts]) -> WordCounts:
+        words = concatenate(*(table.words for table in some))
+        counts = np.concatenate([table.counts for table in some])
+        best = np.sort(np.lexsort((hash_rows(*words), -counts))[:most])
+        return WordCounts(take(words, best), counts[best])
+
+    held: list[WordCounts] = []
+    for table in tables:
+        held.append(table)
+        if sum(len(each.counts) for each in held) > 2 * most:
+            held = [prune(held)]
+    return prune(held)

@@ -1,7 +1,8 @@
 """Word counts, and the Parquet files that store them."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,9 @@ import pyarrow.parquet as pq
 
 from tokenmill import arrow, manifest
 from tokenmill.errors import MissingFileError, TokenmillError, UsageError
-from tokenmill.files import whole_file
 from tokenmill.kernels.ragged import Array, Ragged, take
 from tokenmill.kernels.utf8 import strings_of
+from tokenmill.storage import Entry, Place, Store, place_of
 
 SCHEMA = pa.schema([("word", pa.large_string()), ("count", pa.int64())])
 FOLDER = "counts"
@@ -42,6 +43,12 @@ class WordCounts(NamedTuple):
         columns = [arrow.strings_to_arrow(self.words), arrow.numbers_to_arrow(self.counts)]
         return pa.RecordBatch.from_arrays(columns, schema=SCHEMA)
 
+    def without_zeros(self) -> "WordCounts":
+        if self.counts.all():
+            return self
+        kept = np.flatnonzero(self.counts)
+        return WordCounts(take(self.words, kept), self.counts[kept])
+
     def to_dict(self) -> dict[str, int]:
         return dict(zip(*self.to_arrow().to_pydict().values(), strict=True))
 
@@ -50,88 +57,92 @@ def file_name(partition: int) -> str:
     return f"words-{partition:05}.parquet"
 
 
-def write_counts(table: WordCounts, path: Path, split: str) -> None:
+def write_counts(table: WordCounts, place: Store, split: str) -> None:
     rows = pa.Table.from_batches([table.to_arrow()]).replace_schema_metadata({_SPLIT_KEY: split})
-    with whole_file(path) as partial:
-        pq.write_table(rows, partial, use_dictionary=["count"], write_statistics=False)
+    with place.writing() as path:
+        pq.write_table(rows, path, use_dictionary=["count"], write_statistics=False)
 
 
 class CountsFile(NamedTuple):
-    path: Path
+    place: Place
+    entry: Entry
     weight: float = 1
     is_split: bool = True
     """Whether its entries are known to be words of the model's split."""
 
 
-def find_counts(folders: Sequence[Path], weights: Sequence[float], split: str) -> list[CountsFile]:
+def find_counts(sources: Sequence[str], weights: Sequence[float], split: str) -> list[CountsFile]:
     """The files of stored counts, once they are known to suit a split."""
-    if weights and len(weights) != len(folders):
-        raise UsageError(f"--weights needs one number for each of the {len(folders)} --counts.")
-    sources = zip(folders, weights or [1] * len(folders), strict=True)
+    if weights and len(weights) != len(sources):
+        raise UsageError(f"--weights needs one number for each of the {len(sources)} --counts.")
     return [
-        CountsFile(path.absolute(), weight, _is_split(path, split))
-        for folder, weight in sources
-        for path in _paths(folder)
+        CountsFile(place, entry, weight, _is_split(place, split))
+        for source, weight in zip(sources, weights or [1] * len(sources), strict=True)
+        for place, entry in _files(place_of(source).pinned())
     ]
 
 
-def _paths(source: Path) -> list[Path]:
-    if not source.exists():
-        raise MissingFileError(f"{source}: no such file or folder.")
-    inner = source / FOLDER if (source / FOLDER).is_dir() else source
-    paths = sorted(inner.glob("[!.]*.parquet")) if inner.is_dir() else [inner]
-    if (record := inner.parent / manifest.NAME).exists() and inner.name == FOLDER:
-        for name in manifest.listed_files(record):
-            if not (inner.parent / name).exists():
-                raise MissingFileError(f"{inner.parent / name} is missing from the counts.")
-    if not paths:
-        raise TokenmillError(f"{source}: holds no word counts; `tokenmill count` writes them.")
-    return paths
+def _files(source: Place) -> list[tuple[Place, Entry]]:
+    if entry := source.entry():
+        return [(source, entry)]
+    folder, listing = source / FOLDER, (source / FOLDER).files()
+    if not listing:
+        folder, listing = source, source.files()
+    if folder.name == FOLDER and (folder.parent / manifest.NAME).entry():
+        for name in manifest.read(folder.parent / manifest.NAME)["files"]:
+            if name.removeprefix(f"{FOLDER}/") not in listing:
+                raise MissingFileError(f"{folder.parent / name} is missing from the counts.")
+    names = [name for name in sorted(listing) if re.fullmatch(r"[^./][^/]*\.parquet", name)]
+    if not names:
+        raise MissingFileError(
+            f"{source}: no word counts are there; `tokenmill count` writes them."
+        )
+    return [(folder / name, listing[name]) for name in names]
 
 
-def _is_split(path: Path, split: str) -> bool:
-    schema = _open(path).schema_arrow
+def _is_split(place: Place, split: str) -> bool:
+    with _opened(place) as file:
+        schema = file.schema_arrow
     if not set(SCHEMA.names) <= set(schema.names):
         raise TokenmillError(
-            f"{path}: word counts need the columns 'word' and 'count', and it has {schema.names}."
+            f"{place}: word counts need the columns 'word' and 'count', and it has {schema.names}."
         )
     theirs = (schema.metadata or {}).get(_SPLIT_KEY, b"").decode(errors="replace")
     if theirs and theirs != split:
         raise TokenmillError(
-            f"{path}: these words were made by {theirs}, and this model needs {split}; "
+            f"{place}: these words were made by {theirs}, and this model needs {split}; "
             "count again with its options."
         )
     return bool(theirs)
 
 
-def read_counts(path: Path, weight: float = 1) -> Iterator[WordCounts]:
+def read_counts(place: Place, weight: float = 1) -> Iterator[WordCounts]:
     """A file's counts, times a weight and rounded. Words that come to zero are left out."""
-    try:
-        for batch in _open(path).iter_batches(_ROWS_PER_BATCH, columns=SCHEMA.names):
+    with _opened(place) as file:
+        for batch in file.iter_batches(_ROWS_PER_BATCH, columns=SCHEMA.names):
             batch.validate(full=True)
             if any(column.null_count for column in batch.columns):
-                raise TokenmillError(f"{path}: a word or a count is null.")
-            words, counts = WordCounts.from_arrow(batch.select(SCHEMA.names).cast(SCHEMA))
+                raise TokenmillError(f"{place}: a word or a count is null.")
+            batch = batch.select(SCHEMA.names)
+            words, counts = WordCounts.from_arrow(
+                batch if batch.schema == SCHEMA else batch.cast(SCHEMA)
+            )
             if counts.min(initial=0) < 0:
-                raise TokenmillError(f"{path}: a count is negative.")
+                raise TokenmillError(f"{place}: a count is negative.")
             if (counts * float(weight) * np.diff(words.offsets)).sum() > _MAX_TEXT_BYTES:
                 raise TokenmillError(
-                    f"{path}: its counts stand for over 2^56 bytes; lower its weight."
+                    f"{place}: its counts stand for over 2^56 bytes; lower its weight."
                 )
             if weight != 1:
                 counts = np.floor(counts * float(weight) + 0.5).astype(np.int64)
-            kept = np.flatnonzero(counts)
-            yield WordCounts(words if len(kept) == words.rows else take(words, kept), counts[kept])
-    except (pa.ArrowException, OSError) as error:
-        raise _unreadable(path, error) from None
+            yield WordCounts(words, counts).without_zeros()
 
 
-def _open(path: Path) -> pq.ParquetFile:
+@contextmanager
+def _opened(place: Place) -> Iterator[pq.ParquetFile]:
     try:
-        return pq.ParquetFile(path)
+        with place.open_arrow() as stream:
+            yield pq.ParquetFile(stream)
     except (pa.ArrowException, OSError) as error:
-        raise _unreadable(path, error) from None
-
-
-def _unreadable(path: Path, error: Exception) -> TokenmillError:
-    return TokenmillError(f"{path}: cannot read word counts: {str(error).splitlines()[0]}")
+        cause = str(error).partition("\n")[0]
+        raise TokenmillError(f"{place}: cannot read word counts: {cause}") from None

@@ -16,8 +16,12 @@ class MissingFileError(TokenmillError, FileNotFoundError):
     """A file that was named is not there."""
 
 
-def describe(error: OSError) -> str:
-    """One line for what the system refused."""
+def describe(error: BaseException) -> str:
+    """One line for an error of ours, or for what the system refused."""
+    if isinstance(error, MemoryError):
+        return "Out of memory; use fewer --workers, or train with --max-words."
+    if isinstance(error, TokenmillError) or not isinstance(error, OSError):
+        return str(error)
     cause = error.strerror or str(error)
     return f"{error.filename}: {cause}" if error.filename else cause
 

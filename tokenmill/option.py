@@ -9,12 +9,18 @@ from typing import Any
 
 from tokenmill.errors import UsageError, suggest
 
+
+class Location(str):
+    """The kind of an option that is a path or a URL."""
+
+
 _KINDS: dict[type, tuple[Any, str]] = {
     int: (Integral, "a whole number"),
     float: (Real, "a number"),
     str: (str, "text"),
     bool: (bool, "true or false"),
     Path: (str | os.PathLike, "a path"),
+    Location: (str | os.PathLike, "a path or a URL"),
 }
 
 
@@ -30,6 +36,8 @@ class Option:
     of_model: bool = False
     """It is a field of the models that take it, and each has its own default."""
     repeated: bool = False
+    shapes_output: bool = True
+    """Whether the manifest records it, so that an update must repeat it."""
     bounds: tuple[float, float] | None = None
     choices: Collection[str] = ()
 
@@ -49,7 +57,7 @@ class Option:
     def _check_one(self, name: str, value: Any) -> Any:
         accepted, description = _KINDS[self.kind]
         is_right = isinstance(value, accepted) and isinstance(value, bool) == (self.kind is bool)
-        if not is_right or (self.kind is Path and value == ""):
+        if not is_right or (self.kind in (Path, Location) and value == ""):
             raise UsageError(f"{flag(name)} takes {description}, not {value!r}.")
         if self.kind is str and value.encode(errors="replace").decode() != value:
             raise UsageError(f"{flag(name)} is not valid UTF-8.")
@@ -61,6 +69,8 @@ class Option:
             raise UsageError(
                 f"{flag(name)} takes {known}, not {value!r}{suggest(value, self.choices)}"
             )
+        if self.kind is Location:
+            return os.path.expanduser(value)
         return Path(os.path.expanduser(value)) if self.kind is Path else self.kind(value)
 
 
@@ -69,21 +79,19 @@ def _pairs(name: str, items: Iterable[object]) -> dict[str, str]:
     for item in items:
         key, equals, value = str(item).partition("=")
         if not equals:
-            raise UsageError(f"{flag(name)} takes KEY=VALUE, not {item!r}.")
+            raise UsageError(f"{flag(name)} takes KEY=VALUE, and one has no `=`.")
         pairs[key] = value
     return pairs
 
 
-def declarer(
-    group: str, commands: Collection[str], *, of_model: bool = False
-) -> Callable[..., Any]:
+def declarer(group: str, commands: Collection[str], **usual: Any) -> Callable[..., Any]:
     """A function that declares the options of one group, as fields of a dataclass."""
 
     def declare(
         kind: type, metavar: str | None, help: str, default: Any = None, **more: Any
     ) -> Any:
-        more.setdefault("commands", commands)
-        option = Option(kind, metavar, help, group, of_model=of_model, **more)
+        more = {"commands": commands, **usual, **more}
+        option = Option(kind, metavar, help, group, **more)
         return field(default=default, metadata={"option": option})
 
     return declare
@@ -91,4 +99,4 @@ def declarer(
 
 def flag(name: str) -> str:
     """How an option is spelled on the command line."""
-    return "INPUT" if name == "inputs" else "--" + name.replace("_", "-")
+    return {"inputs": "INPUT", "texts": "TEXT"}.get(name) or "--" + name.replace("_", "-")

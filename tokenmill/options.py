@@ -1,17 +1,23 @@
 """Every option, declared once for the command line, config files and Python."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from tokenmill.option import Option, declarer
+from tokenmill.option import Location, Option, declarer
 
-COMMANDS = {
+JOBS = {
     "run": "count words, train a tokenizer and encode the corpus",
     "count": "write the corpus's word counts, as Parquet",
     "train": "train a tokenizer, from text or from word counts",
     "encode": "write the corpus as Parquet shards of token ids",
 }
+INSPECTIONS = {
+    "verify": "check an output against its manifest and its input",
+    "report": "write a page of evidence on an output's tokenizer",
+    "show": "print documents, or a text, coloured by token",
+}
+COMMANDS = JOBS | INSPECTIONS
 MODELS = {
     "byte-bpe": "tokenmill.models.byte_bpe:ByteBpe",
     "bpe": "tokenmill.models.bpe:Bpe",
@@ -29,7 +35,12 @@ _TRAINING = ("run", "train")
 _ENCODING = ("run", "encode")
 _ANY_COUNT = (1, 2**31 - 1)
 
-_job = declarer("", tuple(COMMANDS))
+_job = declarer("", tuple(JOBS))
+_input = declarer("input", tuple(JOBS))
+_running = declarer("running", tuple(JOBS), shapes_output=False)
+_shards = declarer("shards", _ENCODING)
+_report = declarer("", ["report"])
+_show = declarer("", ["show"])
 _rows = declarer("rows", _ENCODING)
 _ends = declarer("rows", (*_TRAINING, "encode"), of_model=True)
 _any = declarer("any model (each has its own defaults)", _TRAINING, of_model=True)
@@ -43,18 +54,18 @@ _char = declarer("char", _TRAINING, of_model=True)
 class Settings:
     """The checked options of one job. None leaves an option to the model or the tokenizer."""
 
-    inputs: tuple[Path, ...] = _job(
-        Path, "INPUT", "JSON lines, plain or gzip: a file, folder or glob", (), repeated=True
+    inputs: tuple[str, ...] = _job(
+        Location, "INPUT", "a file, folder, glob or URL", (), repeated=True
     )
-    output: Path = _job(Path, "DIR", "the folder to write")
-    tokenizer: Path = _job(
-        Path,
+    output: str = _job(Location, "DIR", "the output folder", commands=COMMANDS, shapes_output=False)
+    tokenizer: str = _job(
+        Location,
         "NAME",
         "a tokenizer.json, a SentencePiece .model, a folder or a Hub name",
         commands=["encode"],
     )
-    counts: tuple[Path, ...] = _job(
-        Path, "DIR", "word counts to sum and train on", (), commands=["train"], repeated=True
+    counts: tuple[str, ...] = _job(
+        Location, "DIR", "word counts to sum and train on", (), commands=["train"], repeated=True
     )
     weights: tuple[float, ...] = _job(
         float,
@@ -65,14 +76,104 @@ class Settings:
         repeated=True,
         bounds=(0, 10**12),
     )
-    text_field: str = _job(str, "NAME", "the field that holds the text", "text")
     model: str = _job(
         str, "NAME", "the kind of tokenizer", DEFAULT_MODEL, commands=_SPLITTING, choices=MODELS
     )
-    workers: int | None = _job(int, "N", "how many cores to use (default: all)", bounds=(1, 1024))
-    runner: str = _job(str, "NAME", "the Beam runner", "DirectRunner", choices=["DirectRunner"])
-    overwrite: bool = _job(bool, None, "replace what tokenmill wrote in DIR", False)
-    quiet: bool = _job(bool, None, "show no progress", False)
+
+    text_field: str = _input(str, "NAME", "the field that holds the text, such as a.b", "text")
+    input_format: str | None = _input(
+        str,
+        "NAME",
+        "the files' format, if their names do not say",
+        choices=["json", "parquet", "arrow", "csv", "tsv", "text"],
+    )
+    encoding: str = _input(str, "NAME", "the encoding of JSON, CSV and text", "utf-8")
+    delimiter: str | None = _input(str, "CHARACTER", "what stands between the fields of CSV")
+    quoting: bool = _input(bool, None, "let CSV and TSV have fields in quotes (on)", True)
+    document: str = _input(
+        str, "UNIT", "what makes a document in text", "line", choices=["line", "paragraph", "file"]
+    )
+    separator: str | None = _input(str, "TEXT", "what stands between the documents of text")
+    dataset: str | None = _input(str, "NAME", "a dataset on the Hub, in place of INPUT")
+    dataset_config: str | None = _input(str, "NAME", "the dataset's configuration")
+    split: str | None = _input(str, "NAME", "the dataset's split (default: train)")
+    revision: str | None = _input(str, "NAME", "the dataset's branch, tag or commit")
+    limit: int | None = _input(int, "N", "take only the first N documents", bounds=(1, 2**62))
+    train_sample: float = _input(
+        float,
+        "FRACTION",
+        "train on this share of the documents",
+        1,
+        commands=_SPLITTING,
+        bounds=(0, 1),
+    )
+    validation: float = _input(
+        float, "FRACTION", "hold out this share of the documents", 0, bounds=(0, 1)
+    )
+    validation_inputs: tuple[str, ...] = _input(
+        Location, "INPUT", "files to hold out", (), repeated=True
+    )
+    on_bad_record: str = _input(
+        str,
+        "ACTION",
+        "what a bad record does",
+        "stop",
+        choices=["stop", "skip"],
+        shapes_output=False,
+    )
+    on_missing: str = _input(
+        str,
+        "ACTION",
+        "what an update does about a file that is gone",
+        "stop",
+        choices=["stop", "keep", "drop"],
+        shapes_output=False,
+    )
+
+    workers: int | None = _running(
+        int, "N", "how many cores to use (default: all)", bounds=(1, 10**5)
+    )
+    runner: str = _running(
+        str,
+        "NAME",
+        "the Beam runner",
+        "DirectRunner",
+        choices=["DirectRunner", "FlinkRunner", "SparkRunner"],
+    )
+    beam: dict[str, Any] | None = _running(dict, "KEY=VALUE", "any option of Beam's")
+    work: str | None = _running(Location, "DIR", "where to keep unfinished work (default: in DIR)")
+    overwrite: bool = _running(bool, None, "start afresh, and replace what is in DIR", False)
+    quiet: bool = _running(
+        bool, None, "show no progress", False, commands=[*JOBS, "verify", "report"]
+    )
+    json: bool = _running(
+        bool, None, "print the summary as JSON", False, commands=[*JOBS, "verify"]
+    )
+
+    format: str = _shards(
+        str, "NAME", "the shards' format", "parquet", choices=["parquet", "megatron", "bin"]
+    )
+    keep: tuple[str, ...] = _shards(
+        str, "FIELD", "fields to carry beside the ids, as FIELD or FIELD:TYPE", (), repeated=True
+    )
+    pack: int | None = _shards(
+        int, "LENGTH", "make rows of just so many tokens", bounds=(2, 1 << 24)
+    )
+    shuffle: int | None = _shards(int, "SEED", "shuffle all the documents", bounds=(0, 2**63 - 1))
+    shard_size: int | None = _shards(int, "TOKENS", "the most in one shard", bounds=(1, 1 << 30))
+
+    compare: tuple[str, ...] = _report(
+        Location, "NAME", "other tokenizers to set beside it", (), repeated=True
+    )
+    by: str | None = _report(str, "FIELD", "a kept field to break the figures down by")
+    texts: tuple[str, ...] = _show(
+        str, "TEXT", "texts to show, in place of documents", (), repeated=True
+    )
+    documents: int = _show(
+        int, "N", "how many documents to show (default: 3)", 3, bounds=_ANY_COUNT
+    )
+    skip: int = _show(int, "N", "how many documents to pass over first", 0, bounds=(0, 2**62))
+    ids: bool = _show(bool, None, "print each token's id after it", False)
 
     template: bool = _rows(bool, None, "put the tokenizer's template around each text (on)", True)
     add_bos: bool | None = _ends(bool, None, "start each row with exactly one BOS, or with none")
@@ -85,11 +186,21 @@ class Settings:
         int, "N", "tokens in all, special ones included", bounds=(1, MAX_VOCAB_SIZE)
     )
     min_frequency: int | None = _any(int, "N", "learn nothing that is rarer", bounds=(0, 2**62))
+    max_words: int | None = _any(
+        int,
+        "N",
+        "train on the N commonest words, to save memory",
+        bounds=(1, 2**62),
+        of_model=False,
+    )
     max_token_length: int | None = _any(
         int, "N", "for BPE, learn only shorter tokens", bounds=_ANY_COUNT
     )
-    extend: Path | None = _any(
-        Path, "NAME", "continue this BPE, given as for `encode --tokenizer`", commands=_SPLITTING
+    extend: str | None = _any(
+        Location,
+        "NAME",
+        "continue this BPE, given as for `encode --tokenizer`",
+        commands=_SPLITTING,
     )
     special_tokens: tuple[str, ...] | None = _any(
         str, "TOKEN", "the special tokens, from id 0", repeated=True
@@ -151,5 +262,15 @@ class Settings:
 
     vocab: Path | None = _char(Path, "FILE", "a vocab.json to use, or `latin` for a built-in one")
 
+    in_memory: Any = field(default=None, repr=False)
+    """A `datasets.Dataset` or `IterableDataset` that stands for the inputs."""
 
-OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings)}
+    @property
+    def ends_in_eos(self) -> bool:
+        """Whether documents lie end to end in the shards, so that only EOS parts them."""
+        return bool(self.pack) or self.format != "parquet"
+
+
+OPTIONS: dict[str, Option] = {
+    each.name: each.metadata["option"] for each in fields(Settings) if each.metadata
+}

@@ -1,14 +1,16 @@
 """A tokenizer's folder, in memory: finding one on disk or on the Hub, and writing one."""
 
 import json
+import os
 import re
+import tempfile
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from tokenmill.errors import MissingFileError, TokenmillError
-from tokenmill.files import whole_file
+from tokenmill.storage import Place, Store, is_url, place_of
 
 SPEC, CONFIG, PROTO = "tokenizer.json", "tokenizer_config.json", "tokenizer.model"
 GENERIC_CLASS = "PreTrainedTokenizerFast"
@@ -47,26 +49,47 @@ class Saved:
                 raise TokenmillError(f"{self.name}: its {name} is broken: {error}.") from None
         return config
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Store) -> None:
         """Write it in place of any tokenizer in the folder, whose other files would mislead."""
         for name, content in self.files.items():
-            with whole_file(folder / name) as partial:
-                partial.write_bytes(content)
+            (folder / name).write_bytes(content)
         for name in {SPEC, PROTO, "tokenizer.vocab", *_COMPANIONS} - self.files.keys():
-            (folder / name).unlink(missing_ok=True)
+            (folder / name).remove()
 
 
 def as_json(value: object, indent: int | None = None) -> bytes:
     return json.dumps(value, ensure_ascii=False, indent=indent).encode()
 
 
-def find_saved(source: Path) -> Saved:
+def find_saved(source: str | os.PathLike[str]) -> Saved:
     """Read a tokenizer.json, a .model, a folder or an output, or else fetch a Hub name."""
-    name = str(source)
-    if not source.exists():
-        if not _HUB_NAME.fullmatch(name) or ("/" in name and source.parent.exists()):
-            raise MissingFileError(f"{name}: no such file or folder.")
-        source = _download(name)
+    name, path = os.fspath(source), Path(source)
+    if is_url(name):
+        place = place_of(name).pinned()
+        with tempfile.TemporaryDirectory(prefix="tokenmill-") as folder:
+            return _read(_copy(place, Path(folder)), str(place))
+    if path.exists():
+        return _read(path, name)
+    if not _HUB_NAME.fullmatch(name) or ("/" in name and path.parent.exists()):
+        raise MissingFileError(f"{name}: no such file or folder.")
+    return _read(_download(name), name)
+
+
+def _copy(place: Place, folder: Path) -> Path:
+    """Fetch a remote file, or what may be a tokenizer's in a remote folder."""
+    if place.entry():
+        (folder / place.name).write_bytes(place.read_bytes())
+        return folder / place.name
+    place = place / "tokenizer" if (place / "tokenizer" / SPEC).entry() else place
+    for name in place.files():
+        if "/" not in name and (
+            name in (SPEC, *_COMPANIONS) or name.endswith((".model", ".vocab"))
+        ):
+            (folder / name).write_bytes((place / name).read_bytes())
+    return folder
+
+
+def _read(source: Path, name: str) -> Saved:
     if source.is_dir():
         is_output = (source / "tokenizer").is_dir() and not (source / SPEC).exists()
         folder = source / "tokenizer" if is_output else source

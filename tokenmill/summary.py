@@ -1,54 +1,122 @@
-"""What a finished job tells its caller."""
+"""What a finished command tells its caller."""
 
-import glob
+import json
 import shlex
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+
+_PROBLEMS_SHOWN = 20
 
 
 @dataclass(frozen=True)
 class Summary:
     """A job's totals. Those that its command does not produce are None. Print it for a report."""
 
-    output: Path
+    output: Path | str
+    """A path, or a URL."""
     seconds: float
+    status: str
+    """`written`, `updated`, or `unchanged` if there was nothing to do."""
+    format: str | None = None
     documents: int | None = None
+    validation_documents: int | None = None
     empty_documents: int | None = None
+    skipped_records: int | None = None
     text_bytes: int | None = None
     words: int | None = None
     distinct_words: int | None = None
+    trained_words: int | None = None
+    """How many of the distinct words `max_words` left, if it left out any."""
     vocab_size: int | None = None
     tokens: int | None = None
     shards: int | None = None
+    new_files: int | None = None
+    changed_files: int | None = None
+    missing_files: int | None = None
+    written_shards: int | None = None
 
     @property
     def bytes_per_token(self) -> float | None:
         """UTF-8 bytes of text for each token written, those of the template included."""
         return self.text_bytes / self.tokens if self.text_bytes and self.tokens else None
 
+    def to_json(self) -> str:
+        return json.dumps(asdict(self) | {"bytes_per_token": self.bytes_per_token}, default=str)
+
     def __str__(self) -> str:
         figures = {
             "documents": self.documents,
+            "for validation": self.validation_documents or None,
             "empty documents": self.empty_documents or None,
+            "skipped records": self.skipped_records or None,
             "bytes of text": self.text_bytes,
             "words": self.words,
             "distinct words": self.distinct_words,
+            "trained on": self.trained_words,
             "vocabulary": self.vocab_size,
             "tokens": self.tokens,
             "shards": self.shards,
         }
-        lines = [f"Wrote {self.output} in {self.seconds:.1f} s."]
-        lines += [f"  {name:<16}{n:>16,}" for name, n in figures.items() if n is not None]
+        if self.status != "written":
+            figures |= {
+                "new files": self.new_files,
+                "changed files": self.changed_files,
+                "missing files": self.missing_files or None,
+                "shards written": self.written_shards,
+            }
+        lines = [f"  {name:<16}{n:>16,}" for name, n in figures.items() if n is not None]
         if self.bytes_per_token:
             lines.append(f"  {'bytes per token':<16}{self.bytes_per_token:>16.2f}")
-        return "\n".join([*lines, "", *self._next_steps()])
+        if self.status == "unchanged":
+            return "\n".join([f"{self.output} is up to date.", *lines])
+        verb = "Wrote" if self.status == "written" else "Updated"
+        return "\n".join(
+            [f"{verb} {self.output} in {self.seconds:.1f} s.", *lines, *self._next_steps()]
+        )
 
     def _next_steps(self) -> list[str]:
+        folder = str(self.output)
         if self.vocab_size is None:
-            counts = shlex.quote(str(self.output))
-            return ["To train on it:", f"  tokenmill train --counts {counts} --output DIR"]
-        tokenizer, data = str(self.output / "tokenizer"), glob.escape(str(self.output / "data"))
-        steps = [f"  tokenizer = transformers.AutoTokenizer.from_pretrained({tokenizer!r})"]
+            return [
+                "",
+                "To train on it:",
+                f"  tokenmill train --counts {shlex.quote(folder)} --output DIR",
+            ]
+        if not isinstance(self.output, Path):
+            return []
+        steps = [
+            f"  tokenizer = transformers.AutoTokenizer.from_pretrained({folder + '/tokenizer'!r})"
+        ]
+        if self.format == "parquet":
+            steps.append(f"  dataset = datasets.load_dataset({str(self.output.absolute())!r})")
+        return ["", "To load it:", *steps]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What `verify` checked, and what it found wrong."""
+
+    output: str
+    files: int
+    shards: int
+    documents: int
+    reencoded_documents: int
+    problems: list[str]
+
+    def to_json(self) -> str:
+        return json.dumps({"ok": not self.problems} | asdict(self))
+
+    def __str__(self) -> str:
+        if problems := list(dict.fromkeys(self.problems)):
+            more = len(problems) - _PROBLEMS_SHOWN
+            shown = problems[:_PROBLEMS_SHOWN] + [f"and {more:,} more"] * (more > 0)
+            return "\n  ".join([f"{self.output} is damaged:", *shown])
+        lines = [f"{self.output} is sound: its {self.files:,} files match the manifest."]
         if self.shards:
-            steps.append(f"  dataset = datasets.load_dataset('parquet', data_dir={data!r})")
-        return ["To load it:", *steps]
+            lines.append(f"Its {self.documents:,} documents are all there, with ids in range.")
+            lines.append(
+                f"The reference library agrees on a sample of {self.reencoded_documents:,}."
+                if self.reencoded_documents
+                else "None was encoded again, as the input has changed or is not there."
+            )
+        return "\n".join(lines)

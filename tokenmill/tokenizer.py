@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from tokenmill import commands
+from tokenmill.arrow import lists_to_arrow
 from tokenmill.chunking import chunk
-from tokenmill.corpus.texts import batches_of, checked
+from tokenmill.corpus.documents import batches_of, checked
 from tokenmill.counting import count_words, sum_counts
 from tokenmill.encoding import Encoder, RowOptions, load_encoder
 from tokenmill.encoding.backend import Backend
@@ -19,6 +20,7 @@ from tokenmill.models import make_model
 from tokenmill.models.vocab_files import MergesSource, VocabSource, read_merges, read_vocab
 from tokenmill.options import DEFAULT_MODEL, OPTIONS
 from tokenmill.saved import Saved, find_saved
+from tokenmill.storage import store_of
 
 _STATE_VERSION = 1
 _MANY_CHARACTERS = 200_000
@@ -52,7 +54,7 @@ class Tokenizer:
     @classmethod
     def from_file(cls, source: str | os.PathLike[str]) -> Self:
         """From a tokenizer.json, a SentencePiece .model, a folder or a Hub name."""
-        tokenizer = cls()._use(find_saved(Path(source)))
+        tokenizer = cls()._use(find_saved(source))
         tokenizer._model = None
         return tokenizer
 
@@ -63,11 +65,11 @@ class Tokenizer:
         return tokenizer
 
     def train(self, files: commands.Inputs, **options: Any) -> Self:
-        """Train on JSON-lines files, on every core. It takes a job's options too."""
+        """Train on files or a dataset, on every core. It takes a job's options too."""
         model, options = self._trainable(), {"quiet": True} | self._options | options
         with tempfile.TemporaryDirectory(prefix="tokenmill-") as folder:
             commands.train(files, folder, model=model, **options)
-            return self._use(Saved(find_saved(Path(folder)).files))
+            return self._use(Saved(find_saved(folder).files))
 
     def train_from_texts(self, texts: Iterable[str], **options: Any) -> Self:
         """Train on strings, in this thread. They are read once, and need not fit in memory."""
@@ -96,8 +98,9 @@ class Tokenizer:
         texts = list(checked(texts))
         if sum(map(len, texts)) < _MANY_CHARACTERS:
             return encoder.encode_texts(texts)
+        batches = encoder.encode(batches_of(texts))
         return [
-            row for batch in encoder.encode(batches_of(texts)) for row in batch.table[0].to_pylist()
+            row for ids, _ in batches for row in lists_to_arrow(ids, ids.values.dtype).to_pylist()
         ]
 
     def decode(self, ids: Iterable[int], *, skip_special_tokens: bool = True) -> str:
@@ -138,7 +141,7 @@ class Tokenizer:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a folder that `from_file` and `AutoTokenizer.from_pretrained` open."""
-        Saved(self._backend.complete_files()).write(Path(folder))
+        Saved(self._backend.complete_files()).write(store_of(folder))
 
     def state_dict(self) -> dict[str, Any]:
         """All of the tokenizer, in values that JSON can hold."""

@@ -1,49 +1,86 @@
 """Counting words and pairs. Words travel as partitions: (number, `WordCounts`)."""
 
-import os
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
 
 from tokenmill import counting, counts
-from tokenmill.board import Board
+from tokenmill.board import Advance, Board, Done
 from tokenmill.chunk_cache import ChunkCache
 from tokenmill.corpus.shards import Shard
-from tokenmill.counts import WordCounts
+from tokenmill.counts import CountsFile, WordCounts
 from tokenmill.kernels.lattice import sum_pairs
 from tokenmill.kernels.ragged import Array
+from tokenmill.keys import key_of
 from tokenmill.models import Model
 from tokenmill.options import OPTIONS
+from tokenmill.storage import Store, store_of
 from tokenmill.tasks import count_shard, respill_counts
-from tokenmill.transforms.base import PCollection, Transform, fresh_folder, reporter
+from tokenmill.transforms.base import Folder, PCollection, Spread, Transform, fresh_folder, once
 from tokenmill.transforms.read import as_shards
 
 Partition = tuple[int, WordCounts]
 
 
-class _SumSpills(Transform):
-    """Paths of spill files in, partitions out."""
+class SpillWords(Transform):
+    """Shards in, (name, spill) pairs out. A spill is named by its shard's key."""
+
+    def __init__(
+        self,
+        model: Model,
+        folder: Store,
+        cache: ChunkCache | None = None,
+        board: Board | None = None,
+    ) -> None:
+        super().__init__(board)
+        self._model, self._folder, self._cache = model, folder, cache
+
+    def expand(self, shards: PCollection) -> PCollection:
+        model, folder, cache, board = self._model, self._folder, self._cache, self._board
+
+        def count(shard: Shard) -> Iterator[tuple[str, Store]]:
+            task = partial(count_shard, shard, model.split, cache)
+            once(board, folder / shard.key, shard.stored_bytes, task)
+            yield shard.name, folder / shard.key
+
+        return shards | self._each(count)
+
+
+class SpillCounts(Transform):
+    """Gives a (name, spill) pair for each file of stored counts."""
+
+    def __init__(
+        self, model: Model, files: Sequence[CountsFile], folder: Store, board: Board | None = None
+    ) -> None:
+        super().__init__(board)
+        self._model, self._files, self._folder = model, files, folder
+
+    def expand(self, pipeline: PCollection) -> PCollection:
+        model, files, folder, board = self._model, self._files, self._folder, self._board
+
+        def respill(number: int) -> Iterator[tuple[str, Store]]:
+            file, spill = files[number], folder / key_of(files[number])
+            once(board, spill, file.entry.bytes, partial(respill_counts, file, model.split))
+            yield f"{number:09}", spill
+
+        return pipeline | Spread(range(len(files))) | self._each(respill)
+
+
+class SumSpills(Transform):
+    """(name, spill) pairs in, partitions out."""
 
     def expand(self, spills: PCollection) -> PCollection:
-        def address(path: str) -> Iterator[tuple[int, str]]:
-            return ((part, path) for part in range(counting.PARTITIONS))
+        def sum_partition(part: int, places: list[Store]) -> Iterator[Partition]:
+            yield part, counting.sum_partition(places, part)
 
-        def sum_partition(group: tuple[int, Iterable[str]]) -> Iterator[Partition]:
-            part, paths = group
-            tables = (
-                each for path in sorted(paths) for each in counting.read_spill(Path(path), part)
-            )
-            yield part, counting.sum_counts(tables)
-
-        return spills | beam.FlatMap(address) | beam.GroupByKey() | self._each(sum_partition)
+        return self._receive(spills, counting.PARTITIONS, sum_partition)
 
 
-def _scratch_folder(work: str | os.PathLike[str]) -> Path:
-    return Path(work).absolute() / f"words-{uuid.uuid4().hex}"
+def _scratch_folder(work: Folder) -> Store:
+    return store_of(work) / f"words-{uuid.uuid4().hex}"
 
 
 class CountWords(Transform):
@@ -53,82 +90,58 @@ class CountWords(Transform):
     once the pipeline has run.
     """
 
-    def __init__(
-        self,
-        model: Model,
-        *,
-        work: str | os.PathLike[str],
-        cache: ChunkCache | None = None,
-        board: Board | None = None,
-    ) -> None:
-        super().__init__(board)
-        self._model, self._work, self._cache = model, work, cache
+    def __init__(self, model: Model, *, work: Folder) -> None:
+        super().__init__()
+        self._model, self._work = model, work
 
     def expand(self, documents: PCollection) -> PCollection:
-        model, cache, board = self._model, self._cache, self._board
-        folder = _scratch_folder(self._work)
-
-        def count(shard: Shard) -> Iterator[str]:
-            path = folder / shard.name
-            totals = count_shard(shard, model.split, path, cache, reporter(board, shard.name))
-            if board:
-                board.post(shard.name, asdict(totals))
-            yield str(path)
-
-        return as_shards(documents) | self._each(count) | "Sum" >> _SumSpills(board)
+        return (
+            as_shards(documents)
+            | SpillWords(self._model, _scratch_folder(self._work))
+            | SumSpills()
+        )
 
 
 class ReadCounts(Transform):
     """Gives the partitions of a weighted sum of stored counts. `work` is as for `CountWords`."""
 
     def __init__(
-        self,
-        model: Model,
-        folders: Any,
-        *,
-        work: str | os.PathLike[str],
-        weights: Sequence[float] = (),
-        board: Board | None = None,
+        self, model: Model, folders: Any, *, work: Folder, weights: Sequence[float] = ()
     ) -> None:
-        super().__init__(board)
+        super().__init__()
         self._model, self._work = model, work
-        self._files = counts.find_counts(
-            OPTIONS["counts"].check("counts", folders), weights, model.split.name
-        )
+        sources = OPTIONS["counts"].check("counts", folders)
+        self._files = counts.find_counts(sources, weights, model.split.name)
 
     def expand(self, pipeline: PCollection) -> PCollection:
-        model, files, board = self._model, self._files, self._board
-        folder = _scratch_folder(self._work)
-
-        def respill(number: int) -> Iterator[str]:
-            path = folder / f"{number:09}"
-            respill_counts(files[number], model.split, path)
-            reporter(board, path.name)(files[number].path.stat().st_size)
-            yield str(path)
-
-        numbers = pipeline | beam.Create(range(len(files)))
-        return numbers | self._each(respill) | "Sum" >> _SumSpills(board)
+        return (
+            pipeline
+            | SpillCounts(self._model, self._files, _scratch_folder(self._work))
+            | SumSpills()
+        )
 
 
 class WriteCounts(Transform):
     """Partitions in, the paths of their Parquet files out. `train --counts` reads the folder."""
 
-    def __init__(
-        self, model: Model, folder: str | os.PathLike[str], *, board: Board | None = None
-    ) -> None:
+    def __init__(self, model: Model, folder: Folder, *, board: Board | None = None) -> None:
         super().__init__(board)
-        self._split, self._folder = model.split.name, fresh_folder(folder)
+        self._split = model.split.name
+        self._folder = store_of(folder) if board else fresh_folder(folder)
 
     def expand(self, partitions: PCollection) -> PCollection:
         split, folder, board = self._split, self._folder, self._board
 
         def write(partition: Partition) -> Iterator[str]:
             part, table = partition
-            path = folder / counts.file_name(part)
-            counts.write_counts(table, path, split)
-            if board:
-                board.post(path.name, [int(table.counts.sum()), len(table.counts)])
-            yield str(path)
+
+            def task(target: Store, _: Advance) -> Done:
+                counts.write_counts(table, target, split)
+                sizes = int(table.counts.sum()), table.words.rows, len(table.words.flat)
+                return Done(sizes, [target])
+
+            once(board, folder / counts.file_name(part), 0, task)
+            yield str(folder / counts.file_name(part))
 
         return partitions | self._each(write)
 
@@ -148,3 +161,23 @@ class CountPairs(Transform):
 
         combine = beam.CombineGlobally(lambda parts: sum_pairs(parts)).without_defaults()
         return partitions | self._each(count_pairs) | "Sum" >> combine.with_output_types(Any)
+
+
+class WritePairs(Transform):
+    """`CountPairs`'s array in, written as it is in memory."""
+
+    def __init__(self, place: Store, board: Board) -> None:
+        super().__init__(board)
+        self._place = place
+
+    def expand(self, pairs: PCollection) -> PCollection:
+        place, board = self._place, self._board
+
+        def write(array: Array) -> Iterator[None]:
+            def task(target: Store, _: Advance) -> Done:
+                target.write_bytes(array.tobytes())
+                return Done(len(array), [target])
+
+            yield once(board, place, 0, task)
+
+        return pairs | self._each(write)

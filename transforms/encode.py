@@ -2,33 +2,48 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import asdict
-from pathlib import Path
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import apache_beam as beam
 import pyarrow as pa
 
 from tokenmill.board import Board
-from tokenmill.chunk_cache import ChunkCache
 from tokenmill.corpus.shards import FileShard, Shard
 from tokenmill.encoding import RowOptions, load_encoder
 from tokenmill.errors import TokenmillError
+from tokenmill.rows import Layout
+from tokenmill.rows.carrying import CarriedRows
 from tokenmill.saved import find_saved
-from tokenmill.tasks import WrittenShard, encode_shard
-from tokenmill.transforms.base import PCollection, Transform, fresh_folder, reporter
+from tokenmill.storage import Store
+from tokenmill.tasks import Encoding
+from tokenmill.transforms.base import Folder, PCollection, Transform, fresh_folder, once
 from tokenmill.transforms.read import as_shards
 
 TokenizerSource: TypeAlias = str | os.PathLike[str] | beam.PCollection
-"""A saved tokenizer's path or Hub name, or the output of `TrainTokenizer`."""
+"""A saved tokenizer's path, URL or Hub name, or the output of `TrainTokenizer`."""
+
+
+@dataclass(frozen=True)
+class WrittenShard:
+    path: str
+    documents: int
+    tokens: int
+    sha256: str
 
 
 def _as_argument(tokenizer: TokenizerSource, options: RowOptions) -> object:
     """Workers load the tokenizer by its name, as Beam is slow to pickle anything large."""
     if isinstance(tokenizer, beam.PCollection):
         return beam.pvalue.AsSingleton(tokenizer)
-    load_encoder(find_saved(Path(tokenizer)), options)
+    load_encoder(find_saved(tokenizer), options)
     return os.path.abspath(tokenizer) if os.path.exists(tokenizer) else os.fspath(tokenizer)
+
+
+def _layout(shard: Shard, tokenizer: str, options: RowOptions) -> Layout:
+    size = load_encoder(find_saved(tokenizer), options).backend.vocab_size
+    return Layout(vocab_size=size, keep=shard.reading.keep if isinstance(shard, FileShard) else ())
 
 
 class EncodeDocuments(Transform):
@@ -46,8 +61,9 @@ class EncodeDocuments(Transform):
         options = self._options
 
         def encode(shard: Shard, tokenizer: str) -> Iterator[pa.Table]:
-            for rows in load_encoder(find_saved(Path(tokenizer)), options).encode(shard.read()):
-                yield pa.Table.from_batches([rows.table])
+            encoding = Encoding(tokenizer, options, _layout(shard, tokenizer, options))
+            for rows in encoding.rows_of(shard, []):
+                yield pa.Table.from_batches([rows.to_arrow(encoding.layout)])
 
         return as_shards(documents) | self._each(encode, self._tokenizer)
 
@@ -55,22 +71,14 @@ class EncodeDocuments(Transform):
 class WriteShards(Transform):
     """`ReadCorpus`'s shards in, a `WrittenShard` for each out. Rows keep the corpus's order."""
 
-    def __init__(
-        self,
-        tokenizer: TokenizerSource,
-        folder: str | os.PathLike[str],
-        *,
-        cache: ChunkCache | None = None,
-        board: Board | None = None,
-        **options: Any,
-    ) -> None:
-        super().__init__(board)
+    def __init__(self, tokenizer: TokenizerSource, folder: Folder, **options: Any) -> None:
+        super().__init__()
         self._options = RowOptions(**options)
         self._tokenizer = _as_argument(tokenizer, self._options)
-        self._folder, self._cache = fresh_folder(folder), cache
+        self._folder = fresh_folder(folder)
 
     def expand(self, shards: PCollection) -> PCollection:
-        folder, cache, board, options = self._folder, self._cache, self._board, self._options
+        folder, options = self._folder, self._options
 
         def write(shard: FileShard, tokenizer: str) -> Iterator[WrittenShard]:
             if not isinstance(shard, FileShard):
@@ -78,10 +86,61 @@ class WriteShards(Transform):
                     "WriteShards takes the shards of ReadCorpus. For strings, which have no "
                     "order, use EncodeDocuments and beam.io.WriteToParquetBatched."
                 )
-            encoder = load_encoder(find_saved(Path(tokenizer)), options)
-            written = encode_shard(shard, encoder, folder, cache, reporter(board, shard.name))
-            if board:
-                board.post(shard.name, asdict(written))
-            yield written
+            encoding = Encoding(tokenizer, options, _layout(shard, tokenizer, options))
+            for each in once(None, folder / shard.name, 0, partial(encoding.write, shard))[
+                "shards"
+            ]:
+                ((name, sha256),) = each["checksums"].items()
+                yield WrittenShard(str(folder / name), each["documents"], each["tokens"], sha256)
 
         return shards | self._each(write, self._tokenizer)
+
+
+class StageShards(Transform):
+    """Shards in. Writes their rows under their keys, and posts the results on the board."""
+
+    def __init__(self, encoding: Encoding, folder: Store, board: Board) -> None:
+        super().__init__(board)
+        self._encoding, self._folder = encoding, folder
+
+    def expand(self, shards: PCollection) -> PCollection:
+        encoding, folder, board = self._encoding, self._folder, self._board
+
+        def encode(shard: FileShard | CarriedRows) -> Iterator[str]:
+            once(board, folder / shard.key, shard.stored_bytes, partial(encoding.write, shard))
+            encoding.release(shard)
+            yield shard.name
+
+        return shards | self._each(encode)
+
+
+class StageShuffled(Transform):
+    """As `StageShards`, with the documents of all the shards shuffled among some buckets."""
+
+    def __init__(
+        self,
+        encoding: Encoding,
+        seed: int,
+        spills: Store,
+        buckets: list[Store],
+        size: int,
+        board: Board,
+    ) -> None:
+        super().__init__(board)
+        self._arguments = encoding, seed, spills, buckets, size
+
+    def expand(self, shards: PCollection) -> PCollection:
+        (encoding, seed, folder, buckets, size), board = self._arguments, self._board
+
+        def scatter(shard: FileShard) -> Iterator[tuple[str, Store]]:
+            task = partial(encoding.scatter, shard, seed, len(buckets))
+            once(board, folder / shard.key, shard.stored_bytes, task)
+            encoding.release(shard)
+            yield shard.name, folder / shard.key
+
+        def gather(bucket: int, spills: list[Store]) -> Iterator[int]:
+            task = partial(encoding.gather, spills, bucket, len(buckets), size)
+            once(board, buckets[bucket], size, task)
+            yield bucket
+
+        return self._receive(shards | self._each(scatter), len(buckets), gather)

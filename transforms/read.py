@@ -3,39 +3,71 @@
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
+from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
 
-from tokenmill.corpus.inputs import find_inputs
-from tokenmill.corpus.shards import FileShard, MemoryShard, Shard, plan_shards
-from tokenmill.corpus.texts import checked
-from tokenmill.errors import TokenmillError
-from tokenmill.options import OPTIONS
-from tokenmill.transforms.base import PCollection, Transform
+from tokenmill.board import Board
+from tokenmill.config import make_settings
+from tokenmill.corpus.documents import checked
+from tokenmill.corpus.inputs import Inputs
+from tokenmill.corpus.pieces import InputFile, Reading
+from tokenmill.corpus.plan import Planner, plan_shards
+from tokenmill.corpus.preview import parse_kept, with_types
+from tokenmill.corpus.shards import FileShard, MemoryShard, Shard
+from tokenmill.errors import TokenmillError, UsageError, suggest
+from tokenmill.rows.carrying import CarriedRows
+from tokenmill.storage import Store
+from tokenmill.tasks import unpack_file
+from tokenmill.transforms.base import PCollection, Spread, Transform, once
 
 _SHARD_BYTES = 64 << 20
+_READING = {each.name for each in fields(Reading)} - {"on_bad_record", "train_sample", "validation"}
+"""The rest need a manifest to say what they did."""
 
 
-class ReadShards(Transform):
-    """Gives shards that are already planned, spread over the workers."""
+class ReadShards(Spread):
+    """Gives shards that are already planned."""
 
-    def __init__(self, shards: Iterable[FileShard]) -> None:
-        super().__init__()
-        # The local runner deals them out in turn, which is fairest from the largest down.
-        self._shards = sorted(shards, key=lambda shard: -shard.likely_text_bytes)
-
-    def expand(self, pipeline: PCollection) -> PCollection:
-        return pipeline | beam.Create(self._shards).with_output_types(Any)
+    def __init__(self, shards: Iterable[FileShard | CarriedRows]) -> None:
+        # Runners deal them out in turn, which is fairest from the largest down.
+        super().__init__(sorted(shards, key=lambda shard: -shard.stored_bytes))
 
 
 class ReadCorpus(ReadShards):
-    """Gives the shards of some files, folders or globs. The workers read the text itself."""
+    """Gives the shards of some files, folders, globs or URLs. The workers read the text itself.
 
-    def __init__(self, inputs: Any, *, text_field: str = "text") -> None:
-        files = find_inputs(OPTIONS["inputs"].check("inputs", inputs)).files
-        super().__init__(plan_shards(files, text_field))
+    `options` are those of reading, such as `text_field="body"` and `keep=["url"]`.
+    """
+
+    def __init__(self, inputs: Any, **options: Any) -> None:
+        for name in options.keys() - _READING:
+            raise UsageError(f"ReadCorpus has no option {name!r}{suggest(name, _READING)}")
+        settings = make_settings("run", {"inputs": inputs, "output": "."} | options)
+        files = Inputs(any_name=bool(settings.input_format)).add(settings.inputs).files
+        reading = with_types(files, Reading.of(settings, parse_kept(settings.keep)))
+        super().__init__(plan_shards(files, reading))
+
+
+class UnpackFiles(Transform):
+    """Unpacks each file under its stem, and posts the copies on the board."""
+
+    def __init__(self, files: dict[Store, InputFile], planner: Planner, board: Board) -> None:
+        super().__init__(board)
+        self._files, self._planner = files, planner
+
+    def expand(self, pipeline: PCollection) -> PCollection:
+        reading, size, board = self._planner.reading, self._planner.shard_bytes, self._board
+
+        def unpack(element: tuple[Store, InputFile]) -> Iterator[str]:
+            stem, file = element
+            once(board, stem, file.bytes, partial(unpack_file, file, reading, size))
+            yield file.name
+
+        return pipeline | Spread(self._files.items()) | self._each(unpack)
 
 
 class _Gather(beam.DoFn):  # type: ignore[misc]

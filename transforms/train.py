@@ -1,6 +1,5 @@
 """Training inside a pipeline."""
 
-import os
 from collections.abc import Iterator
 
 import apache_beam as beam
@@ -8,7 +7,7 @@ import apache_beam as beam
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.ragged import Array
 from tokenmill.models import Model
-from tokenmill.transforms.base import PCollection, Transform, fresh_folder
+from tokenmill.transforms.base import Folder, PCollection, Transform, fresh_folder
 from tokenmill.transforms.count import CountPairs, Partition
 
 
@@ -18,7 +17,7 @@ class TrainTokenizer(Transform):
     Merging is sequential, so one worker holds all the distinct words.
     """
 
-    def __init__(self, model: Model, folder: str | os.PathLike[str]) -> None:
+    def __init__(self, model: Model, folder: Folder) -> None:
         super().__init__()
         model.check_trainable()
         self._model, self._folder = model, fresh_folder(folder)

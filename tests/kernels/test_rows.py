@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from tokenmill.kernels.packing import pack, unpack
 from tokenmill.kernels.ragged import PADDING, RaggedBuilder, gather, replace_rows
-from tokenmill.kernels.tally import count_byte, tally, tally_rows
+from tokenmill.kernels.search import count_byte
+from tokenmill.kernels.tally import tally, tally_rows
 from tokenmill.kernels.utf8 import SeenCharacters
 
 numbers = st.integers(0, 2**32 - 1) | st.sampled_from([0, 65534, 65535, 65536])

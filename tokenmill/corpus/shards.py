@@ -1,33 +1,38 @@
 """Shards: runs of documents that one task reads, and that make one file of the output."""
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-import pyarrow as pa
+import numpy as np
 
-from tokenmill.corpus.formats import decompressor
-from tokenmill.corpus.inputs import InputFile
-from tokenmill.corpus.json_lines import read_json_lines
-from tokenmill.corpus.lines import Piece, line_start
-from tokenmill.corpus.texts import batches_of
-
-# A larger shard meets each chunk more often, and more shards keep more cores busy.
-_LARGEST_BYTES = 256 << 20
-_SMALLEST_BYTES = 2 << 20
-_FEWEST = 8
-_USUAL_COMPRESSION = 3
+from tokenmill.arrow import offsets_in
+from tokenmill.corpus.documents import Documents, Labels, Use, batches_of, coalesced, uses_of
+from tokenmill.corpus.pieces import Piece, Reading
+from tokenmill.corpus.reader import Tally, read_piece
+from tokenmill.corpus.source import Source
+from tokenmill.corpus.unpacking import read_copy
+from tokenmill.keys import key_of
 
 
 @dataclass(frozen=True)
 class Shard(ABC):
     name: str
+    """Names sort in the corpus's order."""
+
+    @property
+    def key(self) -> str:
+        """It stands for the shard's documents, so that work done under it can be used again."""
+        return self.name
+
+    @property
+    def stored_bytes(self) -> int:
+        return 0
 
     @abstractmethod
-    def read(self) -> Iterator[tuple[pa.Array, int]]:
-        """The documents in batches, each with the number of stored bytes that it took."""
+    def read(self, tallies: list[Tally] | None = None) -> Iterator[Documents]:
+        """The documents in batches. It adds a tally for each piece to the list."""
 
 
 @dataclass(frozen=True)
@@ -35,19 +40,33 @@ class FileShard(Shard):
     """Documents in files. It only names them, so no text passes through a shuffle."""
 
     pieces: tuple[Piece, ...]
-    text_field: str
+    reading: Reading
+
+    @cached_property
+    def key(self) -> str:
+        pieces = [(p.file.identity, p.start, p.stop, p.copy and p.copy.name) for p in self.pieces]
+        return key_of(pieces, replace(self.reading, on_bad_record=""))
 
     @property
     def stored_bytes(self) -> int:
         return sum(piece.stop - piece.start for piece in self.pieces)
 
-    @property
-    def likely_text_bytes(self) -> int:
-        return sum(map(_likely_text_bytes, self.pieces))
+    def read(self, tallies: list[Tally] | None = None) -> Iterator[Documents]:
+        return coalesced(self._read([] if tallies is None else tallies))
 
-    def read(self) -> Iterator[tuple[pa.Array, int]]:
+    def _read(self, tallies: list[Tally]) -> Iterator[Documents]:
         for piece in self.pieces:
-            yield from read_json_lines(piece, self.text_field)
+            tallies.append(tally := Tally())
+            source, reported = Source(piece, self.reading), 0
+            for texts, kept in read_copy(source) if piece.copy else read_piece(source, tally):
+                uses = uses_of(texts, self.reading, held_out=piece.file.held_out)
+                offsets = offsets_in(texts)
+                tally.documents += len(texts)
+                tally.validation_documents += int(np.count_nonzero(uses == Use.HELD_OUT))
+                tally.empty_documents += int(np.count_nonzero(offsets[1:] == offsets[:-1]))
+                tally.text_bytes += int(offsets[-1] - offsets[0])
+                yield Documents(texts, Labels(uses, kept, source.stored_bytes - reported))
+                reported = source.stored_bytes
 
 
 @dataclass(frozen=True)
@@ -56,40 +75,5 @@ class MemoryShard(Shard):
 
     texts: list[str]
 
-    def read(self) -> Iterator[tuple[pa.Array, int]]:
+    def read(self, tallies: list[Tally] | None = None) -> Iterator[Documents]:
         return batches_of(self.texts)
-
-
-def plan_shards(files: Sequence[InputFile], text_field: str) -> list[FileShard]:
-    """Group the files, in order, into shards of about one size, whatever the number of workers."""
-    whole = [Piece(file.path, 0, file.bytes) for file in files]
-    total = sum(map(_likely_text_bytes, whole))
-    target = min(max(total // _FEWEST, _SMALLEST_BYTES), _LARGEST_BYTES)
-
-    groups: list[list[Piece]] = [[]]
-    size = 0
-    for piece in (piece for file in whole for piece in _divide(file, target)):
-        if size and size + _likely_text_bytes(piece) / 2 > target:
-            groups.append([])
-            size = 0
-        groups[-1].append(piece)
-        size += _likely_text_bytes(piece)
-    digits = max(5, len(str(len(groups))))
-    return [
-        FileShard(f"part-{number:0{digits}}", tuple(group), text_field)
-        for number, group in enumerate(groups)
-    ]
-
-
-def _likely_text_bytes(piece: Piece) -> int:
-    return (piece.stop - piece.start) * (_USUAL_COMPRESSION if decompressor(piece.path) else 1)
-
-
-def _divide(file: Piece, target: int) -> list[Piece]:
-    """Cut a plain file between lines. A compressed one can be read only from its start."""
-    parts = math.floor(file.stop / target + 0.5)
-    if parts < 2 or decompressor(file.path):
-        return [file]
-    inner = (line_start(file.path, file.stop * part // parts) for part in range(1, parts))
-    cuts = sorted({0, *(min(cut, file.stop) for cut in inner), file.stop})
-    return [Piece(file.path, start, stop) for start, stop in pairwise(cuts)]

@@ -1,9 +1,11 @@
 """The ids that go around each text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from typing import Self
 
 from tokenmill.encoding.backend import Backend
 from tokenmill.errors import UsageError
+from tokenmill.options import Settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +18,11 @@ class RowOptions:
     bos_token: str | None = None
     eos_token: str | None = None
     parse_special_tokens: bool = False
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        options = cls(**{each.name: getattr(settings, each.name) for each in fields(cls)})
+        return replace(options, add_eos=True) if settings.ends_in_eos else options
 
 
 def ends_of(backend: Backend, options: RowOptions) -> tuple[list[int], list[int]]:

@@ -61,8 +61,8 @@ def offsets_of(lengths: Iterable[int] | Array) -> Array:
     return np.cumulative_sum(lengths, dtype=np.int64, include_initial=True)
 
 
-def lists_of(rows: Sequence[Sequence[int]]) -> Ragged:
-    return ragged(np.fromiter(chain.from_iterable(rows), np.uint32), offsets_of(map(len, rows)))
+def lists_of(rows: Sequence[Sequence[int]], dtype: DTypeLike = np.uint32) -> Ragged:
+    return ragged(np.fromiter(chain.from_iterable(rows), dtype), offsets_of(map(len, rows)))
 
 
 def singles(ids: Array) -> Ragged:
@@ -141,10 +141,8 @@ def take(rows: Ragged, indices: Array) -> Ragged:
 
 
 def concatenate(*parts: Ragged) -> Ragged:
-    builder = RaggedBuilder(parts[0].values.dtype)
-    for part in parts:
-        builder.append(part)
-    return builder.filled
+    values = np.concatenate([*(part.flat for part in parts), padded(0, parts[0].values.dtype)])
+    return Ragged(values, offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])))
 
 
 def replace_rows(rows: Ragged, indices: Array, new: Ragged) -> Ragged:

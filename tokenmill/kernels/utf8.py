@@ -1,6 +1,6 @@
 """Characters and Python strings, to and from UTF-8 that is known to be valid."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -43,7 +43,10 @@ def count_characters(data: Array) -> int:
 
 
 def strings_of(texts: Iterable[str]) -> Ragged:
-    encoded = [text.encode() for text in texts]
+    return joined([text.encode() for text in texts])
+
+
+def joined(encoded: Sequence[bytes]) -> Ragged:
     return ragged(np.frombuffer(b"".join(encoded), np.uint8), offsets_of(map(len, encoded)))
 
 

@@ -29,6 +29,8 @@ class Model(ABC):
 
     SAVES_ITS_SPLIT: ClassVar[bool] = True
     """Whether the saved tokenizer finds the very words that were counted."""
+    MEMORY: ClassVar[tuple[int, int]] = (40, 18)
+    """The bytes that training takes for each distinct word, and for each byte of one."""
 
     vocab_size: int | None = None
     add_bos: bool | None = None

@@ -9,7 +9,6 @@ after new ones, which could leave a new token out of reach.
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -33,7 +32,7 @@ _COVERAGE = 0.9995
 class ExtendedBpe(Model):
     """`--extend TOKENIZER`. `vocab_size` counts the old tokens too."""
 
-    extend: Path
+    extend: str
     min_frequency: int = 2
 
     def __post_init__(self) -> None:

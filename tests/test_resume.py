@@ -1,0 +1,106 @@
+"""The same command carries on from whatever was finished."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT, files_of, json_lines, manifest_of, product_of, saved, write_corpus
+
+import tokenmill
+from tokenmill import Tokenizer, TokenmillError, machine
+from tokenmill.corpus.shards import FileShard
+from tokenmill.models.byte_bpe import ByteBpe
+from tokenmill.tasks import Encoding
+
+
+@pytest.mark.parametrize(("how", "times"), [("kill", 5), ("fill", 3)])
+def test_interruptions_at_random(tmp_path, texts, how, times):
+    if how == "fill" and subprocess.run("unshare -rm true", shell=True).returncode:
+        pytest.skip("needs a mount namespace")
+    write_corpus(tmp_path / "a.jsonl.gz", texts * 60)
+    script = [sys.executable, ROOT / "scripts/interrupt.py", how, str(times)]
+    done = subprocess.run([*script, "--", "run", tmp_path], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["identical"] == times
+
+
+class Calls:
+    """Counts the calls of a method, and fails one of them."""
+
+    def __init__(self, monkeypatch, owner, name):
+        self.count, self.failing, method = 0, None, getattr(owner, name)
+
+        def counted(*arguments):
+            self.count += 1
+            if self.count == self.failing:
+                raise OSError("a passing fault")
+            return method(*arguments)
+
+        monkeypatch.setattr(owner, name, counted)
+
+
+@pytest.mark.usefixtures("small_shards")
+@pytest.mark.parametrize("failing", ["read", "train", "write"])
+def test_finished_work_is_not_done_again(tmp_path, texts, output, monkeypatch, failing):
+    owners = {"read": FileShard, "train": ByteBpe, "write": Encoding}
+    calls = {name: Calls(monkeypatch, owner, name) for name, owner in owners.items()}
+    calls[failing].failing = 1 if failing == "train" else 5
+    job = {"inputs": write_corpus(tmp_path / "a.jsonl", texts), "output": tmp_path / "out"}
+    with pytest.raises(TokenmillError, match="a passing fault"):
+        tokenmill.run(**job, vocab_size=1500, workers=1, work=tmp_path / "work")
+    shards = tokenmill.run(**job, vocab_size=1500, work=tmp_path / "work").shards
+    once = {"read": shards, "train": 1, "write": shards}
+    assert {name: each.count - (name == failing) for name, each in calls.items()} == once
+    assert product_of(tmp_path / "out") == product_of(output)
+    assert not files_of(tmp_path / "work")
+
+
+@pytest.mark.usefixtures("small_shards")
+@pytest.mark.parametrize("change", ["input", "option", "work cut short"])
+def test_work_that_no_longer_holds_is_not_used(tmp_path, texts, output, monkeypatch, change):
+    Calls(monkeypatch, Encoding, "write").failing = 5
+    path = write_corpus(tmp_path / "a.jsonl", texts[::-1] if change == "input" else texts)
+    with pytest.raises(TokenmillError, match="a passing fault"):
+        tokenmill.run(path, tmp_path / "out", vocab_size=1499 if change == "option" else 1500)
+    if change == "input":
+        write_corpus(path, texts)
+    if change == "work cut short":
+        for pattern in ("staging/*/*", "work/words-*/*", "work/sums-*/*"):
+            for file in (tmp_path / "out/.tokenmill").glob(pattern):
+                file.write_bytes(file.read_bytes()[:9])
+    tokenmill.run(path, tmp_path / "out", vocab_size=1500)
+    assert product_of(tmp_path / "out") == product_of(output)
+
+
+def test_records_skipped_by_an_unfinished_run_still_stop_a_strict_one(tmp_path, monkeypatch):
+    Calls(monkeypatch, ByteBpe, "train").failing = 1
+    path = saved(tmp_path, "a.jsonl", json_lines(["la ruota"]) + b"{")
+    with pytest.raises(TokenmillError, match="a passing fault"):
+        tokenmill.run(path, tmp_path / "out", on_bad_record="skip")
+    with pytest.raises(TokenmillError, match="line 2: broken JSON"):
+        tokenmill.run(path, tmp_path / "out")
+
+
+def test_words_that_will_not_fit_are_refused_and_their_counts_kept(tmp_path, corpus, monkeypatch):
+    (tmp_path / "jobs/mine").mkdir(parents=True)
+    (tmp_path / "jobs/mine/memory.max").write_text("max\n")
+    (tmp_path / "jobs/memory.max").write_text(f"{(400 << 20) + 200_000}\n")
+    monkeypatch.setattr(machine, "_OWN_GROUPS", saved(tmp_path, "cgroup", b"0::/jobs/mine\n"))
+    monkeypatch.setattr(machine, "_GROUPS", tmp_path)
+    with pytest.raises(TokenmillError, match=r"counts are kept: add --max-words (\d+)") as error:
+        tokenmill.train(corpus, tmp_path / "out")
+    reads, most = (
+        Calls(monkeypatch, FileShard, "read"),
+        int(str(error.value).split("--max-words ")[1].split()[0]),
+    )
+    summary = tokenmill.train(corpus, tmp_path / "out", max_words=most)
+    assert (reads.count, summary.trained_words) == (0, most)
+    assert manifest_of(tmp_path / "out")["totals"]["trained_words"] == most < summary.distinct_words
+
+
+def test_max_words_trains_on_the_commonest(tmp_path):
+    texts = [f"parola{'x' * n}" for n in range(1, 40) for _ in range(n)]
+    tokenmill.train(write_corpus(tmp_path / "a.jsonl", texts), tmp_path / "out", max_words=5)
+    Tokenizer().train_from_texts(text for text in texts if "x" * 35 in text).save(tmp_path / "few")
+    assert files_of(tmp_path / "out/tokenizer") == files_of(tmp_path / "few")

@@ -1,0 +1,205 @@
+"""The same command again keeps the tokenizer, and brings the shards up to date."""
+
+import json
+import random
+
+import pytest
+from helpers import (
+    SAMPLE,
+    cli,
+    files_of,
+    manifest_of,
+    reference_rows,
+    rows_of,
+    write_corpus,
+)
+
+import tokenmill
+from tokenmill import TokenmillError
+from tokenmill.corpus.source import Source
+
+pytestmark = pytest.mark.usefixtures("small_shards")
+
+
+class Nightly:
+    """A folder of twenty files, and its output."""
+
+    def __init__(self, folder, texts, **options):
+        self.inputs, self.out, self.options = folder / "in", folder / "out", options
+        self.documents = {}
+        for number in range(20):
+            self.write(f"{number:02}", texts[number * 25 : (number + 1) * 25])
+        self.run()
+
+    def write(self, name, texts):
+        write_corpus(self.inputs / f"{name}.jsonl", texts)
+        self.documents[name] = texts
+
+    def remove(self, name):
+        (self.inputs / f"{name}.jsonl").unlink()
+
+    def run(self, **options):
+        options = {"vocab_size": 500, **self.options, **options}
+        return tokenmill.run(self.inputs / "*.jsonl", self.out, **options)
+
+    def stamps(self):
+        files = (path for path in self.out.rglob("*") if path.is_file())
+        return {path.name: (path.stat().st_ino, path.stat().st_mtime_ns) for path in files}
+
+    def expected(self):
+        texts = [text for texts in self.documents.values() for text in texts]
+        return reference_rows(self.out / "tokenizer", texts)
+
+
+@pytest.fixture
+def nightly(tmp_path, texts):
+    return Nightly(tmp_path, texts)
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """The names of the input files that are read."""
+    names, stream = set(), Source.stream
+    monkeypatch.setattr(
+        Source, "stream", lambda s: names.add(s.name.rpartition("/")[2]) or stream(s)
+    )
+    return names
+
+
+def touched(before, after):
+    return {name for name in {**before, **after} if before.get(name) != after.get(name)}
+
+
+def test_nothing_new(nightly, opened):
+    before = nightly.stamps()
+    assert nightly.run().status == "unchanged"
+    assert (nightly.stamps(), opened) == (before, set())
+
+
+def test_a_new_file_is_appended(nightly, opened, texts):
+    before = nightly.stamps()
+    nightly.write("00-sorts-early", texts[500:520])
+    summary = nightly.run()
+    assert (summary.status, summary.new_files, summary.documents) == ("updated", 1, 520)
+    assert opened == {"00-sorts-early.jsonl"}
+    assert touched(before, nightly.stamps()) & before.keys() == {"manifest.json", "README.md"}
+    assert rows_of(nightly.out) == nightly.expected()
+
+
+def test_a_changed_file_rebuilds_the_shards_that_it_fed(nightly, texts):
+    for documents in (texts, texts[:3]):
+        before, shards = nightly.stamps(), manifest_of(nightly.out)["shards"]
+        fed = {
+            s["path"].rpartition("/")[2] for s in shards if "07.jsonl" in json.dumps(s["inputs"])
+        }
+        nightly.write("07", documents)
+        assert nightly.run().changed_files == 1
+        assert touched(before, nightly.stamps()) & before.keys() == fed | {
+            "manifest.json",
+            "README.md",
+        }
+        assert rows_of(nightly.out) == nightly.expected()
+
+
+def test_a_vanished_file(nightly):
+    before = files_of(nightly.out)
+    nightly.remove("04")
+    with pytest.raises(TokenmillError, match=r"04\.jsonl.*--on-missing keep"):
+        nightly.run()
+    assert files_of(nightly.out) == before
+    assert nightly.run(on_missing="keep").written_shards == 0
+    assert rows_of(nightly.out) == nightly.expected()
+    assert nightly.run(on_missing="keep").status == "unchanged"
+    del nightly.documents["04"]
+    assert nightly.run(on_missing="drop").documents == 475
+    assert rows_of(nightly.out) == nightly.expected()
+
+
+@pytest.mark.parametrize("options", [{}, {"validation": 0.3, "shard_size": 2000}], ids=str)
+def test_many_nights_of_rotation(tmp_path, texts, options):
+    nightly, rng = Nightly(tmp_path, texts, on_missing="keep", **options), random.Random(0)
+    for night in range(8):
+        present = sorted(path.stem for path in nightly.inputs.iterdir())
+        gone, changed = rng.sample(range(len(present) - 1), 2)
+        nightly.remove(present[gone])
+        for name in {present[gone + 1], present[changed], f"night {night}"}:
+            nightly.write(name, rng.sample(texts, rng.choice([0, 5, 150])))
+        nightly.run()
+        train, held_out = rows_of(nightly.out), rows_of(nightly.out, "validation")
+        assert sorted(train + held_out) == sorted(nightly.expected())
+        assert train == [row for row in nightly.expected() if row not in held_out]
+    assert tokenmill.verify(nightly.out).reencoded_documents
+
+
+def test_other_settings_are_refused_by_name(nightly):
+    before = files_of(nightly.out)
+    with pytest.raises(TokenmillError, match="--vocab-size was 500 and is now 600"):
+        nightly.run(vocab_size=600)
+    with pytest.raises(TokenmillError, match=r"INPUT was .*\*\.jsonl.* and is now .*--overwrite"):
+        tokenmill.run(nightly.inputs, nightly.out, vocab_size=500)
+    with pytest.raises(TokenmillError, match="written by `run`, not `train`"):
+        tokenmill.train(nightly.inputs / "*.jsonl", nightly.out, vocab_size=500)
+    assert files_of(nightly.out) == before
+    assert nightly.run(workers=1, min_frequency=2, on_bad_record="skip").status == "unchanged"
+
+
+def test_another_tokenizer_under_the_same_name_is_refused(tmp_path, corpus):
+    tokenmill.train(SAMPLE, tmp_path / "t", vocab_size=300)
+    for status in ("written", "unchanged"):
+        assert tokenmill.encode(corpus, tmp_path / "out", tokenizer=tmp_path / "t").status == status
+    tokenmill.train(SAMPLE, tmp_path / "t", vocab_size=301, overwrite=True)
+    with pytest.raises(TokenmillError, match="tokenizer_sha256 was"):
+        tokenmill.encode(corpus, tmp_path / "out", tokenizer=tmp_path / "t")
+
+
+def test_a_failed_update_leaves_the_last_output_whole(nightly, texts):
+    before = files_of(nightly.out)
+    nightly.write("03", texts[:9])
+    (nightly.inputs / "bad.jsonl").write_text("{")
+    with pytest.raises(TokenmillError, match=r"bad\.jsonl"):
+        nightly.run()
+    assert {k: v for k, v in files_of(nightly.out).items() if k[0] != "."} == before
+
+
+def test_a_lost_shard_is_rebuilt_and_an_edited_tokenizer_refused(nightly):
+    before = files_of(nightly.out)
+    next(nightly.out.glob("data/train/*")).unlink()
+    assert nightly.run().written_shards == 1
+    assert files_of(nightly.out) == before
+    (nightly.out / "tokenizer/tokenizer.json").write_bytes(
+        before["tokenizer/tokenizer.json"] + b" "
+    )
+    with pytest.raises(TokenmillError, match=r"tokenizer\.json has changed"):
+        nightly.run()
+
+
+def test_an_edited_card_is_its_owners(nightly, texts):
+    (nightly.out / "README.md").write_text("Mine.")
+    for options in ({}, {}, {"overwrite": True}):
+        nightly.write(f"new {len(nightly.documents)}", texts[:5])
+        nightly.run(**options)
+    assert (nightly.out / "README.md").read_text() == "Mine."
+
+
+def test_counts_are_brought_up_to_date(tmp_path, texts, opened):
+    def trained(name):
+        tokenmill.train(counts=tmp_path / name, output=tmp_path / "t", overwrite=True)
+        return files_of(tmp_path / "t/tokenizer")
+
+    write_corpus(tmp_path / "in/a.jsonl", texts[:200])
+    tokenmill.count(tmp_path / "in", tmp_path / "kept")
+    for name, read in (("b.jsonl", {"b.jsonl"}), ("a.jsonl", {"a.jsonl", "b.jsonl"})):
+        write_corpus(tmp_path / "in" / name, texts[200:300])
+        opened.clear()
+        tokenmill.count(tmp_path / "in", tmp_path / "kept")
+        assert opened == read
+        tokenmill.count(tmp_path / "in", tmp_path / "fresh", overwrite=True)
+        assert trained("kept") == trained("fresh")
+    assert tokenmill.count(tmp_path / "in", tmp_path / "kept").status == "unchanged"
+
+
+def test_the_summary_as_json(tmp_path):
+    job = "run", SAMPLE, "--output", tmp_path, "--vocab-size", 300, "--json", "--quiet"
+    first, second = (json.loads(cli(*job).stdout) for _ in range(2))
+    assert (first["status"], first["documents"], first["new_files"]) == ("written", 24, 1)
+    assert (second["status"], second["tokens"]) == ("unchanged", first["tokens"])

@@ -1,0 +1,110 @@
+"""Batches of documents, and what travels beside their texts all the way to the rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tokenmill.arrow import offsets_in, strings_to_arrow
+from tokenmill.corpus import source
+from tokenmill.corpus.pieces import Reading
+from tokenmill.errors import TokenmillError
+from tokenmill.kernels.ragged import Array
+from tokenmill.kernels.utf8 import strings_of
+from tokenmill.kernels.xxh64 import hash_rows
+
+_VALIDATION_SEED, _SAMPLE_SEED = 0, 1
+
+
+class Use(IntEnum):
+    """What a document is for. All of them are encoded."""
+
+    COUNTED = 0
+    NOT_SAMPLED = 1
+    HELD_OUT = 2
+
+
+class Labels(NamedTuple):
+    uses: Array
+    kept: tuple[pa.Array, ...] = ()
+    stored_bytes: int = 0
+    """How much of the input the batch took, for the progress bar."""
+
+    @classmethod
+    def join(cls, parts: Sequence["Labels"]) -> "Labels":
+        uses, kept, stored_bytes = zip(*parts, strict=True)
+        columns = tuple(map(pa.concat_arrays, zip(*kept, strict=True)))
+        return cls(np.concatenate(uses), columns, sum(stored_bytes))
+
+
+class Documents(NamedTuple):
+    texts: pa.Array
+    labels: Labels
+
+
+def uses_of(texts: pa.Array, reading: Reading, *, held_out: bool) -> Array:
+    """Chosen by a hash of the text, so that a document's use does not depend on its place."""
+    uses = np.full(len(texts), Use.HELD_OUT if held_out else Use.COUNTED, np.uint8)
+    if reading.train_sample < 1 and not held_out:
+        uses[_draws(texts, _SAMPLE_SEED) >= reading.train_sample] = Use.NOT_SAMPLED
+    if reading.validation:
+        uses[_draws(texts, _VALIDATION_SEED) < reading.validation] = Use.HELD_OUT
+    return uses
+
+
+def _draws(texts: pa.Array, seed: int) -> Array:
+    return hash_rows(np.frombuffer(texts.buffers()[2], np.uint8), offsets_in(texts), seed) / 2.0**64
+
+
+def coalesced(batches: Iterable[Documents]) -> Iterator[Documents]:
+    """Join small batches, such as those of small files, since each batch has a fixed cost."""
+    waiting: list[Documents] = []
+    size = 0
+    for batch in batches:
+        waiting.append(batch)
+        size += batch.texts.nbytes
+        if size >= source.BLOCK_BYTES // 4:
+            yield _joined(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield _joined(waiting)
+
+
+def _joined(batches: list[Documents]) -> Documents:
+    if len(batches) == 1:
+        return batches[0]
+    texts, labels = zip(*batches, strict=True)
+    return Documents(pa.concat_arrays(texts), Labels.join(labels))
+
+
+def checked(texts: Iterable[object]) -> Iterator[str]:
+    if isinstance(texts, str):
+        raise TokenmillError("Give a list of documents, not one str.")
+    for text in texts:
+        if not isinstance(text, str):
+            raise TokenmillError(f"A document must be a str, not {type(text).__name__}.")
+        yield text
+
+
+def batches_of(texts: Iterable[object]) -> Iterator[Documents]:
+    """Python strings in batches, as a shard reads them."""
+    batch: list[str] = []
+    size = 0
+    for text in checked(texts):
+        batch.append(text)
+        size += len(text) + 1
+        if size >= source.BLOCK_BYTES:
+            yield _from_strings(batch)
+            batch, size = [], 0
+    if batch:
+        yield _from_strings(batch)
+
+
+def _from_strings(texts: list[str]) -> Documents:
+    try:
+        array = strings_to_arrow(strings_of(texts))
+    except UnicodeEncodeError:
+        raise TokenmillError("A document has a lone surrogate, so it is not valid text.") from None
+    return Documents(array, Labels(np.full(len(texts), Use.COUNTED, np.uint8)))

@@ -1,0 +1,112 @@
+"""CSV and TSV, with a header. A kernel finds the sound rows, and Arrow parses those."""
+
+import csv
+import re
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from tokenmill.corpus.records import BadRecord, Reader, no_field, sift, slicer
+from tokenmill.corpus.source import Source
+from tokenmill.errors import TokenmillError
+from tokenmill.kernels.csv_rows import BLANK, STRAY_QUOTE, find_rows
+from tokenmill.kernels.ragged import Array
+
+_DELIMITERS = ",;\t|"
+_HEADER = re.compile(rb"(?:sep=.[\r\n])?[\s,;|]*?^([^\r\n]*\w[^\r\n]*)(?:[\r\n]|\Z)", re.MULTILINE)
+_LONGEST_HEADER = 1 << 17
+
+
+def _read(usual: str, source: Source) -> Reader:
+    names: list[str] = []
+    for block in source.blocks():
+        first = 0
+        if not names:
+            if not (header := _HEADER.search(block[:_LONGEST_HEADER].tobytes())):
+                if block.tobytes().strip():
+                    raise TokenmillError(f"{source.name}: its first line must name its fields.")
+                source.consume(len(block))
+                continue
+            delimiter, names = _parse_header(header[1], usual, source)
+            first = header.end()
+
+        quoting = source.reading.quoting
+        starts, fields = find_rows(
+            block[first:], delimiter, quoting=quoting, is_last=source.is_last
+        )
+        starts += first
+        done = 0
+        for row in [*np.flatnonzero(fields != len(names)), len(fields)]:
+            yield from _parse(source, block, starts[done : row + 1], delimiter, names)
+            if row < len(fields) and fields[row] != BLANK:
+                yield BadRecord(source.line_at(starts[row]), _flaw(fields[row], len(names)))
+            done = row + 1
+        source.consume(starts[-1])
+
+
+read_commas, read_tabs = partial(_read, ","), partial(_read, "\t")
+
+
+def _parse_header(line: bytes, usual: str, source: Source) -> tuple[str, list[str]]:
+    """Spreadsheets save with any of several delimiters. The right one shows the text field."""
+    reading, text = source.reading, line.decode(errors="replace")
+    quoting: Any = csv.QUOTE_MINIMAL if reading.quoting else csv.QUOTE_NONE
+    readings = {
+        each: [name.strip() for name in next(csv.reader([text], delimiter=each, quoting=quoting))]
+        for each in reading.delimiter or usual + _DELIMITERS
+    }
+    for delimiter, names in readings.items():
+        if reading.text_field in names:
+            for name in reading.field_names:
+                if names.count(name) > 1:
+                    raise TokenmillError(f"{source.name}: two of its fields are named {name!r}.")
+            return delimiter, names
+    names = max(readings.values(), key=len)
+    raise TokenmillError(f"{source.name}, in its header: {no_field(reading.text_field, names)}")
+
+
+def _flaw(fields: int, expected: int) -> str:
+    if fields == STRAY_QUOTE:
+        return (
+            "a quoted field does not end at its closing quote; if none is quoted, add --no-quoting."
+        )
+    return f"{fields} fields, but the header has {expected}; check the quotes and --delimiter."
+
+
+def _parse(source: Source, block: Array, starts: Array, delimiter: str, names: list[str]) -> Reader:
+    if len(starts) < 2:
+        return
+    reading, rows = source.reading, block[starts[0] : starts[-1]]
+    wanted = {name: str(names.index(name)) for name in reading.field_names if name in names}
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(rows.data),
+        pyarrow.csv.ReadOptions(
+            use_threads=False,
+            block_size=len(rows) + 1,
+            column_names=[str(number) for number in range(len(names))],
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            quote_char='"' if reading.quoting else False,
+            newlines_in_values=True,
+        ),
+        pyarrow.csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(wanted.values(), pa.large_string()),
+            include_columns=list(wanted.values()),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
+    (batch,) = table.combine_chunks().to_batches()
+    columns = [
+        batch.column(wanted[name]) if name in wanted else pa.nulls(len(batch))
+        for name in reading.field_names
+    ]
+    yield from sift(
+        slicer(columns), range(len(batch)), reading.keep, lambda row: source.line_at(starts[row])
+    )

@@ -1,0 +1,126 @@
+"""JSON: a record to a line, an array of records, or indented records in a row.
+
+The last two are rewritten as lines. Arrow parses a whole block of lines at once. It cannot tell a
+missing field from a null one, nor name a bad line, so lines that leave any doubt are read again
+one at a time, and that reading decides.
+"""
+
+import functools
+import re
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.json
+
+from tokenmill.corpus.formats.json_line import MAX_DEPTH, read_slowly
+from tokenmill.corpus.formats.lines import line_cuts
+from tokenmill.corpus.pieces import InputFile, Reading
+from tokenmill.corpus.records import Reader, Records, nested_column
+from tokenmill.corpus.source import Source
+from tokenmill.errors import TokenmillError
+from tokenmill.kernels.json_records import rewrite_as_lines, survey_lines
+from tokenmill.kernels.ragged import Array
+
+_SPANS_LINES = re.compile(rb"\s*(?:(\[)|\{[ \t\r]*\n)")
+_BLANK = re.compile(rb"\s*")
+_FEW_BYTES = 8 << 10
+"""Below this, calling Arrow costs more than it saves."""
+_RETRY_BYTES = 64 << 10
+
+
+def cuts(file: InputFile, reading: Reading, parts: int) -> list[int] | None:
+    with file.place.open() as stream:
+        start = stream.read(_RETRY_BYTES).removeprefix(b"\xef\xbb\xbf")
+    return None if _SPANS_LINES.match(start) else line_cuts(file, reading, parts)
+
+
+def read(source: Source) -> Reader:
+    blocks = source.blocks()
+    block = next(blocks)
+    layout = None if source.piece.start else _SPANS_LINES.match(block.data)
+    is_array = is_open = bool(layout and layout[1])
+    if layout:
+        source.unit = "record"
+        block[: layout.end() if is_array else 0] = ord(" ")
+
+    while True:
+        if not layout:
+            end = len(block) if source.is_last else source.buffer.rfind(b"\n", 0, len(block)) + 1
+        elif is_open or not is_array:
+            end, is_closed = rewrite_as_lines(block, is_array)
+            is_open &= not is_closed
+            if source.is_last and not is_array and survey_lines(block[end:])[2]:
+                end = len(block)  # The last record needs no newline after it.
+        else:
+            end = 0
+        if is_array and not is_open and not _BLANK.fullmatch(block[end:].data):
+            raise TokenmillError(f"{source.name}: more follows its array; write one to a file.")
+        if source.is_last and (is_open or not _BLANK.fullmatch(block[end:].data)):
+            raise TokenmillError(f"{source.name}: the JSON is cut short, or a bracket is missing.")
+
+        survey = survey_lines(block[:end])
+        yield from _read_lines(source, block[:end], survey)
+        source.consume(end, survey[0])
+        if source.is_last:
+            return
+        block = next(blocks)
+
+
+def _read_lines(source: Source, lines: Array, survey: tuple[int, int, bool]) -> Reader:
+    if records := _parse(lines, survey, source.reading):
+        yield records
+        return
+    start, line = 0, source.lines + 1
+    while start < len(lines):  # Most parts of a block with a flaw have none.
+        stop = source.buffer.find(b"\n", start + _RETRY_BYTES, len(lines)) + 1 or len(lines)
+        part = lines[start:stop]
+        survey = survey_lines(part)
+        if len(part) < len(lines) and (records := _parse(part, survey, source.reading)):
+            yield records
+        else:
+            yield from read_slowly(part.tobytes(), line, source.reading)
+        start, line = stop, line + survey[0]
+
+
+def _parse(lines: Array, survey: tuple[int, int, bool], reading: Reading) -> Records | None:
+    _, depth, is_regular = survey
+    if len(lines) < _FEW_BYTES or not is_regular or not 0 < depth <= MAX_DEPTH:
+        return None
+    if not (options := _parse_options(reading)):
+        return None
+    whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines) + 1)
+    try:
+        table = pyarrow.json.read_json(pa.BufferReader(lines.data), whole, options)
+        table.validate(full=True)  # The parser lets invalid UTF-8 through.
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None
+    (batch,) = table.combine_chunks().to_batches()
+    texts, *kept = (_field(batch, name) for name in reading.field_names)
+    if texts.null_count:
+        return None
+    types = (each.type for each in reading.keep)
+    return Records(texts, tuple(map(pa.Array.cast, kept, types)))
+
+
+def _field(batch: pa.RecordBatch, name: str) -> pa.Array:
+    column = batch.column(name)
+    return column.fill_null(nested_column(batch, name)) if "." in name else column
+
+
+@functools.lru_cache(maxsize=4)
+def _parse_options(reading: Reading) -> pyarrow.json.ParseOptions | None:
+    """Options that ask for each field both by its whole name and by its dotted path."""
+    tree: dict[str, Any] = {}
+    for name, kind in dict([*reading.keep, (reading.text_field, pa.large_string())]).items():
+        for *outer, inner in {(name,), tuple(name.split("."))}:
+            branch: Any = tree
+            for step in outer:
+                branch = branch.setdefault(step, {}) if isinstance(branch, dict) else None
+            if kind is None or not isinstance(branch, dict) or inner in branch:
+                return None
+            branch[inner] = kind
+
+    def fields(branch: dict[str, Any]) -> list[tuple[str, pa.DataType]]:
+        return [(k, pa.struct(fields(v)) if isinstance(v, dict) else v) for k, v in branch.items()]
+
+    return pyarrow.json.ParseOptions(pa.schema(fields(tree)), unexpected_field_behavior="ignore")

@@ -1,0 +1,106 @@
+"""Inputs that the `datasets` library knows: a dataset on the Hub, or one in this process."""
+
+import re
+import uuid
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import datasets
+import pyarrow as pa
+from datasets.exceptions import DatasetsError
+
+from tokenmill.corpus.formats import FORMATS, named_format, tables
+from tokenmill.corpus.pieces import InputFile, Reading
+from tokenmill.corpus.records import column_at
+from tokenmill.errors import TokenmillError, UsageError, suggest
+from tokenmill.storage import Store
+from tokenmill.storage.hub import HubPlace, patiently
+
+_BATCH_ROWS = 1000
+_GLOBS_SHOWN = 6
+
+
+def files_of_split(
+    name: str, config: str | None, split: str, revision: str | None
+) -> list[InputFile]:
+    """The files that `load_dataset` would read, at one commit."""
+    if not re.fullmatch(r"[\w.-]+/[\w.-]+", name):
+        raise UsageError(f"--dataset takes OWNER/NAME, not {name!r}.")
+    root = HubPlace(f"hf://datasets/{name}", revision or "main").pinned()
+    listing = root.files()
+    if f"{root.name}.py" in listing:
+        raise TokenmillError(_about_a_script(root, list(listing)))
+    try:
+        # Given a commit, `datasets` does not turn to the Hub's own Parquet copy, which is partial.
+        builder = patiently(
+            root, lambda: datasets.load_dataset_builder(name, config, revision=root.revision)
+        )
+    except (DatasetsError, ValueError, FileNotFoundError) as error:
+        raise TokenmillError(f"--dataset {name}: {' '.join(str(error).split())}") from None
+
+    splits = {str(each): urls for each, urls in (builder.config.data_files or {}).items()}
+    if split not in splits:
+        raise UsageError(
+            f"{name} has the splits {list(splits)}, not {split!r}{suggest(split, splits)}"
+        )
+    if builder.name not in FORMATS:
+        raise TokenmillError(f"{name} is stored as {builder.name}, which tokenmill does not read.")
+    paths = [HubPlace.parse(url).address.removeprefix(f"{root}/") for url in splits[split]]
+    return [InputFile(str(root / path), root / path, *listing[path]) for path in paths]
+
+
+def _about_a_script(root: HubPlace, paths: list[str]) -> str:
+    data = (path for path in paths if named_format(path) and not path.startswith("dataset_info"))
+    globs = Counter(re.sub(r"\d{2,}(-of-\d+)?", "*", path) for path in data)
+    shown = [f"\n  '{root / glob}' ({n:,} files)" for glob, n in globs.most_common(_GLOBS_SHOWN)]
+    advice = f"Give its files as INPUT instead:{''.join(shown)}" if shown else "It holds no data."
+    return f"{root} is built by a loading script, which `datasets` no longer runs. {advice}"
+
+
+def name_of(dataset: Any) -> str:
+    """Nothing says whether an `IterableDataset` is the same as last time, so it never is."""
+    if isinstance(dataset, datasets.Dataset):
+        return f"Dataset {dataset._fingerprint}"
+    if isinstance(dataset, datasets.IterableDataset):
+        return f"IterableDataset {uuid.uuid4().hex[:16]}"
+    raise UsageError(f"Give one split of the {type(dataset).__name__}, such as dataset['train'].")
+
+
+def copy_dataset(
+    dataset: Any, name: str, reading: Reading, limit: int | None, to: Store
+) -> InputFile:
+    """Write a dataset's fields where workers can read them, unless they are there already."""
+    if not to.entry():
+        batches = _batches(dataset, name, reading, limit)
+        if (first := next(batches, None)) is None:
+            raise TokenmillError(f"The {name} is empty.")
+        with to.writing() as path, pa.ipc.new_file(str(path), first.schema) as writer:
+            writer.write(first)
+            for batch in batches:
+                try:
+                    writer.write(batch.cast(first.schema))
+                except pa.ArrowException as error:
+                    raise TokenmillError(
+                        f"A field of the {name} changes its type: {error}"
+                    ) from None
+    entry = to.entry()
+    assert entry
+    return InputFile(name, to, entry.bytes, version="")
+
+
+def _batches(
+    dataset: Any, name: str, reading: Reading, limit: int | None
+) -> Iterator[pa.RecordBatch]:
+    has_transform = getattr(dataset, "format", {}).get("type") == "custom"
+    rows = 0
+    for some in (dataset if has_transform else dataset.with_format("arrow")).iter(_BATCH_ROWS):
+        (batch,) = pa.table(some).combine_chunks().to_batches()
+        tables.check_text_field(batch.schema, reading.text_field, f"The {name}")
+        found = {field: column_at(batch, field) for field in reading.field_names}
+        columns = {field: pa.nulls(len(batch)) if c is None else c for field, c in found.items()}
+        yield pa.record_batch(
+            {f: c.cast(pa.string()) if c.type == pa.null() else c for f, c in columns.items()}
+        )
+        if limit and (rows := rows + len(batch)) >= limit:
+            return

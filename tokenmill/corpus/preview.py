@@ -1,0 +1,75 @@
+"""What the driver learns from the first records, before any task starts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from tokenmill.corpus.pieces import InputFile, Kept, Limit, Piece, Reading
+from tokenmill.corpus.reader import Tally, read_piece
+from tokenmill.corpus.records import Records
+from tokenmill.corpus.source import Source
+from tokenmill.errors import UsageError
+
+TYPES = {"string": pa.string(), "int": pa.int64(), "float": pa.float64(), "bool": pa.bool_()}
+_RESERVED = ("input_ids",)
+_ENOUGH_RECORDS = 1000
+
+
+def _records(file: InputFile, reading: Reading) -> Iterator[Records]:
+    return read_piece(Source(Piece.whole(file), reading), Tally())
+
+
+def first_documents(files: Sequence[InputFile], reading: Reading, wanted: int) -> list[InputFile]:
+    """The files that hold the first so many documents, with a limit on the last."""
+    for number, file in enumerate(files):
+        documents = size = 0
+        for texts, _ in _records(replace(file, limit=Limit(wanted, 0)), reading):
+            documents, size = documents + len(texts), size + texts.nbytes
+        if documents == wanted:
+            return [*files[:number], replace(file, limit=Limit(documents, size))]
+        wanted -= documents
+    return list(files)
+
+
+def parse_kept(names: Sequence[str]) -> tuple[Kept, ...]:
+    """From `FIELD` or `FIELD:TYPE`."""
+    keep = {}
+    for given in names:
+        name, _, kind = given.rpartition(":")
+        kept = Kept(name, TYPES[kind]) if name and kind in TYPES else Kept(given, None)
+        if kept.name in _RESERVED:
+            raise UsageError(f"--keep cannot take {kept.name!r}, which is a column of the output.")
+        keep[kept.name] = kept
+    return tuple(keep.values())
+
+
+def with_types(files: Sequence[InputFile], reading: Reading) -> Reading:
+    """Give each kept field that has no type the one that suits the first records."""
+    if all(kept.type for kept in reading.keep):
+        return reading
+    seen: list[set[pa.DataType]] = [set() for _ in reading.keep]
+    records = 0
+    for texts, columns in (batch for file in files for batch in _records(file, reading)):
+        for types, column in zip(seen, columns, strict=True):
+            types |= {column.type} if column.null_count < len(column) else set()
+        if (records := records + len(texts)) >= _ENOUGH_RECORDS:
+            break
+    for kept, types in zip(reading.keep, seen, strict=True):
+        if records and not kept.type and not types:
+            raise UsageError(
+                f"--keep {kept.name}: none of the first {records:,} records has that field; "
+                f"if later ones do, give its type, as in --keep {kept.name}:string."
+            )
+    keep = (Kept(k.name, k.type or _common(t)) for k, t in zip(reading.keep, seen, strict=True))
+    return replace(reading, keep=tuple(keep))
+
+
+def _common(types: set[pa.DataType]) -> pa.DataType:
+    try:
+        schemas = [pa.schema([("", each)]) for each in types]
+        kind = pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except (pa.ArrowException, ValueError):
+        return pa.string()
+    is_text = kind in (pa.large_string(), pa.string_view()) or "null>" in str(kind)
+    return pa.string() if is_text else kind

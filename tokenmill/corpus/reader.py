@@ -1,0 +1,99 @@
+"""Reading a piece in any format: its good records, with the bad ones refused or counted."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+
+from tokenmill.corpus.compression import CORRUPT
+from tokenmill.corpus.formats import FORMATS, format_of
+from tokenmill.corpus.pieces import InputFile, Piece
+from tokenmill.corpus.records import TOO_LONG, BadRecord, Records
+from tokenmill.corpus.source import Source, TooLongError
+from tokenmill.errors import TokenmillError
+
+LISTED_BAD_RECORDS = 100
+"""For each file. More are only counted."""
+
+
+@dataclass
+class Tally:
+    """What one piece, or one file, was found to hold."""
+
+    documents: int = 0
+    validation_documents: int = 0
+    empty_documents: int = 0
+    text_bytes: int = 0
+    lines: int = 0
+    skipped_records: int = 0
+    bad_records: list[tuple[str, int, str]] = field(default_factory=list)
+    """The unit, such as `line`, its number, and the cause."""
+
+    def extend(self, later: "Tally") -> None:
+        """Add the piece that follows."""
+        room = LISTED_BAD_RECORDS - len(self.bad_records)
+        self.bad_records += [(u, self.lines + n, cause) for u, n, cause in later.bad_records[:room]]
+        for name, number in vars(later).items():
+            if isinstance(number, int):
+                setattr(self, name, getattr(self, name) + number)
+
+
+def read_piece(source: Source, tally: Tally) -> Iterator[Records]:
+    """The piece's good records, up to its file's limit. It tallies lines and bad records."""
+    file = source.piece.file
+    left = file.limit.documents if file.limit else None
+    reader = FORMATS[format_of(file, source.reading)].read(source)
+    with naming(file), closing(reader):  # type: ignore[type-var]
+        try:
+            for found in reader:
+                if isinstance(found, BadRecord):
+                    if source.reading.on_bad_record != "skip":
+                        raise _refusal(source, found)
+                    tally.skipped_records += 1
+                    if len(tally.bad_records) < LISTED_BAD_RECORDS:
+                        tally.bad_records.append((source.unit, *found))
+                elif left is not None and (left := left - len(found.texts)) <= 0:
+                    yield found.slice(0, len(found.texts) + left)
+                    break
+                else:
+                    yield found
+        except TooLongError:
+            raise _refusal(source, BadRecord(source.lines + 1, TOO_LONG)) from None
+    tally.lines = source.lines
+    _check_unchanged(file)
+
+
+@contextmanager
+def naming(file: InputFile) -> Iterator[None]:
+    """Turn whatever is wrong with a file as a whole into a line that names it."""
+    try:
+        yield
+    except (EOFError, OSError, UnicodeError, pa.ArrowException, *CORRUPT) as error:
+        if isinstance(error, TokenmillError | MemoryError):
+            raise
+        _check_unchanged(file)
+        detail = str(error).partition("\n")[0].rstrip(".")
+        if isinstance(error, EOFError):
+            cause = "the file is truncated; fetch it again"
+        elif isinstance(error, OSError) and (error.errno or not isinstance(error, CORRUPT)):
+            cause = error.strerror or f"cannot read it: {detail}"
+        else:
+            cause = f"corrupt, or not what its name says: {detail}"
+        raise TokenmillError(f"{file.name}: {cause}.") from None
+
+
+def _check_unchanged(file: InputFile) -> None:
+    if file.place.CAN_SEEK and file.version and file.place.entry() != (file.bytes, file.version):
+        raise TokenmillError(f"{file.name} changed while it was read; run the command again.")
+
+
+def _refusal(source: Source, bad: BadRecord) -> TokenmillError:
+    before, piece = Tally(), source.piece
+    if piece.start:
+        earlier = Source(
+            Piece(piece.file, 0, piece.start), replace(source.reading, on_bad_record="skip")
+        )
+        for _ in read_piece(earlier, before):
+            pass
+    return TokenmillError(f"{source.name}, {source.unit} {before.lines + bad.line}: {bad.cause}")

@@ -1,0 +1,122 @@
+"""What a format's reader gives: runs of good records, and the bad ones between them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tokenmill.arrow import offsets_in
+from tokenmill.corpus.pieces import Kept
+from tokenmill.corpus.source import MAX_RECORD_BYTES
+
+TOO_LONG = f"longer than the limit of {MAX_RECORD_BYTES >> 20} MiB; split the document."
+NOT_UTF8 = "the text is not valid in its encoding; name the right one with --encoding."
+_FIELDS_SHOWN = 12
+
+
+class Records(NamedTuple):
+    texts: pa.Array
+    """Large strings, none of them null."""
+    kept: tuple[pa.Array, ...] = ()
+
+    def slice(self, start: int, stop: int) -> "Records":
+        return Records(self.texts[start:stop], tuple(each[start:stop] for each in self.kept))
+
+
+class BadRecord(NamedTuple):
+    line: int
+    """From 1, in its piece."""
+    cause: str
+
+
+Reader = Iterator[Records | BadRecord]
+
+
+class BadRecordError(Exception):
+    """Its message is the cause."""
+
+
+def no_field(field: str, known: Iterable[str]) -> str:
+    names = ", ".join(repr(name[:40]) for name in list(known)[:_FIELDS_SHOWN]) or "none"
+    return f"no field {field!r}; its fields are {names}. Name the right one with --text-field."
+
+
+def sift(
+    columns: Callable[[int, int], Sequence[pa.Array]],
+    rows: range,
+    keep: Sequence[Kept],
+    line_of: Callable[[int], int],
+) -> Reader:
+    """Check rows many at a time, and halve a run that fails until its bad records stand alone.
+
+    `columns` gives the texts and the kept fields from one row up to another, as they were found.
+    """
+    if not rows:
+        return
+    try:
+        texts, *kept = columns(rows.start, rows.stop)
+        records = Records(_as_texts(texts), tuple(map(_as_kept, kept, keep)))
+    except BadRecordError as error:
+        if len(rows) == 1:
+            yield BadRecord(line_of(rows.start), str(error))
+        else:
+            yield from sift(columns, rows[: len(rows) // 2], keep, line_of)
+            yield from sift(columns, rows[len(rows) // 2 :], keep, line_of)
+    else:
+        yield records
+
+
+def slicer(arrays: Sequence[pa.Array]) -> Callable[[int, int], Sequence[pa.Array]]:
+    return lambda start, stop: [array[start:stop] for array in arrays]
+
+
+def _as_texts(column: pa.Array) -> pa.Array:
+    try:
+        if column.type in (pa.string(), pa.large_string()):
+            column.validate(full=True)  # Casting bytes checks them, but nothing checks strings.
+            texts = column if column.type == pa.large_string() else column.cast(pa.large_string())
+        else:
+            texts = column.cast(pa.large_binary()).cast(pa.large_string())
+    except pa.ArrowInvalid:
+        raise BadRecordError(NOT_UTF8) from None
+    texts = texts.fill_null("") if texts.null_count else texts
+    if texts.nbytes > MAX_RECORD_BYTES and np.diff(offsets_in(texts)).max() > MAX_RECORD_BYTES:
+        raise BadRecordError(TOO_LONG)
+    return texts
+
+
+def _as_kept(column: pa.Array, kept: Kept) -> pa.Array:
+    try:
+        column.validate(full=True)
+        if kept.type is None:
+            return column
+        if kept.type == pa.bool_() and pa.types.is_integer(column.type):
+            column = column.cast(pa.string())  # Which passes only 0 and 1.
+        return column.cast(kept.type)
+    except pa.ArrowException:
+        raise misfit(kept) from None
+
+
+def misfit(kept: Kept) -> BadRecordError:
+    if kept.type in (None, pa.string()):
+        return BadRecordError(f"the field {kept.name!r} is not valid text.")
+    return BadRecordError(
+        f"the field {kept.name!r} does not fit its type, {kept.type}; "
+        f"choose another, as in --keep {kept.name}:string."
+    )
+
+
+def column_at(table: pa.RecordBatch, field: str) -> pa.Array | None:
+    """The column of this name, or else the nested one that its dots lead to."""
+    names = table.schema.names
+    return table.column(names.index(field)) if field in names else nested_column(table, field)
+
+
+def nested_column(table: pa.RecordBatch, field: str) -> pa.Array | None:
+    column = table.to_struct_array()
+    for name in field.split("."):
+        if not pa.types.is_struct(column.type) or column.type.get_field_index(name) < 0:
+            return None
+        column = column.flatten()[column.type.get_field_index(name)]
+    return column

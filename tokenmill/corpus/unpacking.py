@@ -1,0 +1,47 @@
+"""Copying the records of a large file that can be read only from its start, for tasks to share."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain, count
+
+import pyarrow as pa
+
+from tokenmill.corpus.pieces import InputFile, Piece, Reading
+from tokenmill.corpus.reader import Tally, read_piece
+from tokenmill.corpus.records import Records
+from tokenmill.corpus.source import Source
+from tokenmill.storage import Store
+
+
+def unpack(
+    file: InputFile, reading: Reading, size: int, stem: Store, advance: Callable[[int], object]
+) -> tuple[list[Store], Tally]:
+    """Write the file's records as Arrow files of about one size. The tally has its bad records."""
+    source, tally = Source(Piece.whole(file), reading, read_ahead=True), Tally()
+    copies, reported = [], 0
+    batches = (
+        pa.RecordBatch.from_arrays([texts, *kept], [str(n) for n in range(1 + len(kept))])
+        for texts, kept in read_piece(source, tally)
+    )
+    for number, first in zip(count(), batches):
+        copies.append(stem.parent / f"{stem.name}-{number:06}.arrow")
+        with copies[-1].writing() as path, pa.ipc.new_file(str(path), first.schema) as writer:
+            written = 0
+            for batch in chain([first], batches):
+                writer.write(batch)
+                advance(source.stored_bytes - reported)
+                written, reported = written + batch.nbytes, source.stored_bytes
+                if written >= size:
+                    break
+    return copies, tally
+
+
+def read_copy(source: Source) -> Iterator[Records]:
+    piece = source.piece
+    assert piece.copy
+    with piece.copy.open_arrow() as file:
+        reader = pa.ipc.open_file(file)
+        for number in range(reader.num_record_batches):
+            texts, *kept = reader.get_batch(number).columns
+            share = (number + 1) / reader.num_record_batches
+            source.stored_bytes = int((piece.stop - piece.start) * share)
+            yield Records(texts, tuple(kept))

@@ -1,0 +1,1 @@
+"""The commands that read a finished output. They need no Beam."""

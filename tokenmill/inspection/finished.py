@@ -1,0 +1,66 @@
+"""A finished output, opened for reading."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import pyarrow as pa
+
+from tokenmill import manifest
+from tokenmill.corpus.finding import list_files
+from tokenmill.corpus.pieces import InputFile
+from tokenmill.encoding import Encoder, RowOptions, load_encoder
+from tokenmill.errors import MissingFileError, TokenmillError, describe
+from tokenmill.manifest import Record
+from tokenmill.options import OPTIONS, Settings
+from tokenmill.output.folder import PRIVATE
+from tokenmill.output.records import identity_of
+from tokenmill.rows import Layout, Rows, read_rows
+from tokenmill.saved import PROTO, find_saved
+from tokenmill.storage import store_of
+
+
+class Finished:
+    def __init__(self, name: str) -> None:
+        self.folder = store_of(name)
+        if not (self.folder / manifest.NAME).entry():
+            if (self.folder / PRIVATE).files():
+                raise TokenmillError(
+                    f"{name} is not finished: let its job end, or run the same command again."
+                )
+            raise MissingFileError(f"{name} is not an output: it has no {manifest.NAME}.")
+        self.content = manifest.read(self.folder / manifest.NAME)
+        self.shards: list[Record] = self.content["shards"]
+        recipe = self.content["settings"]
+        self.settings = Settings(**{name: recipe[name] for name in recipe.keys() & OPTIONS.keys()})
+
+    @cached_property
+    def layout(self) -> Layout:
+        if not self.shards:
+            raise TokenmillError(f"{self.folder} has no shards; `run` and `encode` write them.")
+        return Layout.from_json(self.content["layout"])
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        """The one that wrote its rows."""
+        if self.content["command"] == "count":
+            raise TokenmillError(f"{self.folder} holds word counts, and no tokenizer.")
+        folder = self.folder / "tokenizer"
+        is_proto = self.content["settings"].get("tokenizer_file") == PROTO
+        saved = find_saved((folder / PROTO if is_proto else folder).address)
+        return load_encoder(saved, RowOptions.of(self.settings))
+
+    def rows(self, shard: Record) -> Iterator[Rows]:
+        try:
+            yield from read_rows(self.folder / shard["path"], self.layout)
+        except (OSError, ValueError, LookupError, pa.ArrowException) as error:
+            cause = describe(error).partition("\n")[0]
+            raise TokenmillError(f"{shard['path']}: cannot be read: {cause}") from None
+
+    def unchanged_inputs(self) -> dict[str, InputFile]:
+        """Those of its input files that are still there, as they were when it was written."""
+        try:
+            files, _ = list_files(self.settings, lambda place: False, may_be_empty=True)
+        except (TokenmillError, OSError):
+            return {}
+        known = {identity_of(record)[:3] for record in self.content["inputs"]}
+        return {file.name: file for file in files if file.identity[:3] in known}

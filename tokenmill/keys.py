@@ -1,0 +1,10 @@
+"""Keys, under which finished work is kept: the same inputs and options give the same key."""
+
+import hashlib
+
+from tokenmill.version import __version__
+
+
+def key_of(*parts: object) -> str:
+    """The parts' `repr` must say all that matters of them."""
+    return hashlib.sha256(ascii((__version__, parts)).encode()).hexdigest()[:24]

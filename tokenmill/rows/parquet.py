@@ -1,0 +1,63 @@
+"""Parquet, with a row for each document or else packed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tokenmill.rows import packing
+from tokenmill.rows.layout import Format, Layout, Rows, Write
+from tokenmill.storage import Place, Store
+
+_ROW_GROUP_TOKENS = 4 << 20
+# BYTE_STREAM_SPLIT would be faster than the dictionary encoding, but Spark 3.5 can't read it.
+_OPTIONS = {
+    "compression": "zstd",
+    "compression_level": 1,
+    "write_statistics": False,
+    "data_page_size": 1 << 17,
+}
+
+
+class _RowGroups:
+    def __init__(self, writer: pq.ParquetWriter) -> None:
+        self._writer = writer
+        self._batches: list[pa.RecordBatch] = []
+        self._size = 0
+
+    def add(self, batch: pa.RecordBatch) -> None:
+        self._batches.append(batch)
+        self._size += len(batch.column(0).values) + len(batch)
+        if self._size >= _ROW_GROUP_TOKENS:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._size:
+            self._writer.write_table(pa.Table.from_batches(self._batches))
+        self._batches, self._size = [], 0
+
+
+@contextmanager
+def _writing(files: list[Store], layout: Layout) -> Iterator[Write]:
+    schema = packing.schema(layout) if layout.pack else layout.schema
+    with files[0].writing() as path, pq.ParquetWriter(path, schema, **_OPTIONS) as writer:
+        groups = _RowGroups(writer)
+        if layout.pack:
+            packer = packing.Packer(layout)
+            yield lambda rows: groups.add(packer.pack(rows.ids))
+            groups.add(packer.finish())
+        else:
+            yield lambda rows: groups.add(rows.to_arrow(layout))
+        groups.flush()
+
+
+def _read(files: list[Place], layout: Layout) -> Iterator[Rows]:
+    with files[0].open_arrow() as stream:
+        file = pq.ParquetFile(stream)
+        groups = (file.read_row_group(n, use_threads=False) for n in range(file.num_row_groups))
+        batches = (batch for group in groups for batch in group.to_batches())
+        yield from packing.unpack(batches) if layout.pack else map(Rows.from_arrow, batches)
+
+
+PARQUET = Format((".parquet",), _writing, _read)

@@ -1,0 +1,123 @@
+"""What every place can do, and what those that can be written to add."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import BinaryIO, ClassVar, NamedTuple, Self
+
+import pyarrow as pa
+
+_READ_BYTES = 4 << 20
+
+
+class Entry(NamedTuple):
+    """A file, as a listing shows it."""
+
+    bytes: int
+    version: str
+    """It changes when the file does: a time of modification, an ETag or a hash."""
+
+
+@dataclass(frozen=True, repr=False)
+class Place(ABC):
+    """A file or a folder. Its `str` holds no credential, and names it in messages and manifests."""
+
+    CAN_SEEK: ClassVar[bool] = True
+    """Whether reading a part of a file costs only that part."""
+    CAN_LIST: ClassVar[bool] = True
+
+    address: str
+
+    @classmethod
+    @abstractmethod
+    def parse(cls, name: str) -> Self: ...
+
+    def __str__(self) -> str:
+        return self.address
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
+
+    def __truediv__(self, name: str) -> Self:
+        return replace(self, address=f"{self.address.rstrip('/')}/{name}")
+
+    @property
+    def name(self) -> str:
+        return str(self).rpartition("/")[2]
+
+    @property
+    def parent(self) -> Self:
+        return replace(self, address=self.address.rpartition("/")[0] or "/")
+
+    def pinned(self) -> Self:
+        """The same place, held as it is now if it can be."""
+        return self
+
+    @abstractmethod
+    def entry(self) -> Entry | None:
+        """None unless it is a file."""
+
+    @abstractmethod
+    def files(self) -> dict[str, Entry]:
+        """Every file under this folder, by its path from here."""
+
+    @abstractmethod
+    def open(self) -> BinaryIO:
+        """The file, unbuffered."""
+
+    @abstractmethod
+    def open_arrow(self) -> AbstractContextManager[pa.NativeFile]:
+        """The file, for Arrow to read in any order."""
+
+    def read_bytes(self) -> bytes:
+        with self.open() as file:
+            return file.read()
+
+    def sha256(self) -> str:
+        digest = hashlib.sha256()
+        with self.open() as file:
+            while data := file.read(_READ_BYTES):
+                digest.update(data)
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True, repr=False)
+class Store(Place):
+    """A place that can be written to. Folders come and go with the files in them."""
+
+    SECONDS_BETWEEN_POLLS: ClassVar[float]
+
+    @abstractmethod
+    def writing(self) -> AbstractContextManager[Path]:
+        """A local path to write to. On success, and only then, it becomes this file, whole."""
+
+    @abstractmethod
+    def move_to(self, target: Self) -> None: ...
+
+    @abstractmethod
+    def remove(self) -> None:
+        """Remove the file, if it is there."""
+
+    @abstractmethod
+    def remove_tree(self) -> None:
+        """Remove the folder and all that it holds, if it is there."""
+
+    @abstractmethod
+    def remove_if_empty(self) -> None: ...
+
+    @abstractmethod
+    def flush(self) -> None:
+        """Make the file or folder outlast a power cut."""
+
+    def write_bytes(self, data: bytes) -> None:
+        with self.writing() as path:
+            path.write_bytes(data)
+
+    @contextmanager
+    def creating(self) -> Iterator[BinaryIO]:
+        """As `writing`, with the file open."""
+        with self.writing() as path, path.open("wb") as file:
+            yield file
