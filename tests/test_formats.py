@@ -114,6 +114,7 @@ def test_nested_fields(tmp_path, texts, shape):
         ("a.parquet", as_parquet(pa.table({"text": [b"a", b"\xff"]})), "row 2: the text is not"),
         ("a.arrow", as_arrow(numbered(HARD_TEXTS), pa.ipc.new_stream)[:-99], "cannot read"),
         ("a.csv", b"id,body\n1,a\n", "no field 'text'; its fields are 'id', 'body'"),
+        ("a.csv", b"id, text\n1, a\n", "its fields are 'id', ' text'"),
         ("a.csv", b"text,text\na,b\n", "two of its fields"),
         ("a.csv", b'text,id\n"a\nb",1\nc, d,2\n', "line 4: 3 fields, but the header has 2"),
         ("a.csv", b'text\na\n"cut short', "line 3: a quoted field"),
@@ -135,7 +136,7 @@ def test_what_is_wrong_is_named(tmp_path, name, data, cause):
     [
         "id,text\n1,007\n2,2020-01-01\n3,\n4,NA\n",
         "\ufeffid;text\r\n1;007\r\n\r\n2;2020-01-01\r\n;\r\n3;\r\n4;NA",
-        'sep=;\n"id"; text \r1;"007"\r2;2020-01-01\r3;""\r4;NA\r',
+        'sep=;\n"id";Text \r1;"007"\r2;2020-01-01\r3;""\r4;NA\r',
         "\n\ntext\tid\n007\t1\r\r\n2020-01-01\t2\n\t3\nNA\t4\n  \n",
     ],
 )

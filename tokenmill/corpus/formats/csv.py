@@ -55,17 +55,21 @@ def _parse_header(line: bytes, usual: str, source: Source) -> tuple[str, list[st
     reading, text = source.reading, line.decode(errors="replace")
     quoting: Any = csv.QUOTE_MINIMAL if reading.quoting else csv.QUOTE_NONE
     readings = {
-        each: [name.strip() for name in next(csv.reader([text], delimiter=each, quoting=quoting))]
+        each: next(csv.reader([text], delimiter=each, quoting=quoting))
         for each in reading.delimiter or usual + _DELIMITERS
     }
-    for delimiter, names in readings.items():
+    wanted = {name.casefold(): name for name in reading.field_names}
+    for delimiter, found in readings.items():
+        # A space before a name stays: the values have one too, which may or may not be text.
+        alike = [wanted.get(name.rstrip().casefold(), name) for name in found]
+        names = [own if like in found else like for own, like in zip(found, alike, strict=True)]
         if reading.text_field in names:
             for name in reading.field_names:
                 if names.count(name) > 1:
                     raise TokenmillError(f"{source.name}: two of its fields are named {name!r}.")
             return delimiter, names
-    names = max(readings.values(), key=len)
-    raise TokenmillError(f"{source.name}, in its header: {no_field(reading.text_field, names)}")
+    cause = no_field(reading.text_field, max(readings.values(), key=len))
+    raise TokenmillError(f"{source.name}: its first line, which must be the header, has {cause}")
 
 
 def _flaw(fields: int, expected: int) -> str:
