@@ -29,7 +29,9 @@ def _json_lines(texts):
 
 
 def _delimited(texts, delimiter):
-    csv.writer(out := io.StringIO(), delimiter=delimiter).writerows([("id", "text"), *enumerate(texts)])
+    csv.writer(out := io.StringIO(), delimiter=delimiter).writerows(
+        [("id", "text"), *enumerate(texts)]
+    )
     return out.getvalue().encode()
 
 
@@ -47,7 +49,9 @@ def _arrow(texts):
 
 WRITERS = {
     "jsonl": _json_lines,
-    "json": lambda texts: json.dumps([{"text": t} for t in texts], ensure_ascii=False, indent=2).encode(),
+    "json": lambda texts: json.dumps(
+        [{"text": t} for t in texts], ensure_ascii=False, indent=2
+    ).encode(),
     "parquet": _parquet,
     "arrow": _arrow,
     "csv": lambda texts: _delimited(texts, ","),

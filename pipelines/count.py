@@ -83,19 +83,23 @@ def count_phase(
     files = [sums / counts.file_name(part) for part in range(PARTITIONS)]
     pairs = sums / f".pairs-{key_of(model)}" if with_pairs else None
 
+    def wire(pipeline: beam.Pipeline) -> None:
+        found = (
+            [pipeline | ReadShards(shards) | SpillWords(model, scratch, cache, board)]
+            if shards
+            else []
+        )
+        found += [pipeline | SpillCounts(model, stored, scratch, board)] if stored else []
+        words = (found | beam.Flatten() if found[1:] else found[0]) | SumSpills(board)
+        words | WriteCounts(model, sums, board=board)
+        if pairs:
+            words | CountPairs(model, board=board) | WritePairs(pairs, board)
+
+    if not shards and not stored:
+        job.record_inputs(sharding.account([])[0] if sharding else [])
     if not (job.is_finished(spills, "count") and job.is_finished(files)):
         total = sum(shard.stored_bytes for shard in shards) + sum(f.entry.bytes for f in stored)
-        with job.phase("count", total) as pipeline:
-            found = (
-                [pipeline | ReadShards(shards) | SpillWords(model, scratch, cache, board)]
-                if shards
-                else []
-            )
-            found += [pipeline | SpillCounts(model, stored, scratch, board)] if stored else []
-            words = found | beam.Flatten(pipeline=pipeline) | SumSpills(board)
-            words | WriteCounts(model, sums, board=board)
-            if pairs:
-                words | CountPairs(model, board=board) | WritePairs(pairs, board)
+        job.run_phase("count", total, wire)
 
     if sharding:
         job.record_inputs([*before, *sharding.account(job.results(spills))[0]])

@@ -145,8 +145,8 @@ def _encode_in_order(
     ]
     targets = [folder / shard.key for shard in shards]
     if not job.is_finished(targets, "encode"):
-        with job.phase("encode", sharding.stored_bytes) as pipeline:
-            pipeline | ReadShards(shards) | StageShards(encoding, folder, job.board)
+        stage = StageShards(encoding, folder, job.board)
+        job.run_phase("encode", sharding.stored_bytes, lambda p: p | ReadShards(shards) | stage)
 
     results = job.results(targets)
     inputs, parts = sharding.account(results[: len(sharding.shards)])
@@ -172,9 +172,9 @@ def _encode_shuffled(
     buckets = [folder / numbered(number) for number in range(count)]
     if not job.is_finished(spills + buckets, "encode"):
         size = sharding.stored_bytes // count
-        with job.phase("encode", sharding.stored_bytes + size * count) as pipeline:
-            stage = StageShuffled(encoding, seed, scratch, buckets, size, job.board)
-            pipeline | ReadShards(shards) | stage
+        stage = StageShuffled(encoding, seed, scratch, buckets, size, job.board)
+        total = sharding.stored_bytes + size * count
+        job.run_phase("encode", total, lambda pipeline: pipeline | ReadShards(shards) | stage)
     for bucket, result in zip(buckets, job.results(buckets), strict=True):
         _record_shards(job, bucket.name, bucket.name, result, [], folder)
     return sharding.account(job.results(spills))[0]

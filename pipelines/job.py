@@ -8,8 +8,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
-import apache_beam as beam
-
 from tokenmill import manifest
 from tokenmill.board import Board
 from tokenmill.corpus.finding import Corpus, corpus_of, dataset_file, dataset_name, list_files
@@ -24,7 +22,8 @@ from tokenmill.output.folder import Output, open_output
 from tokenmill.output.recipe import check_same, recipe_of
 from tokenmill.output.records import totals_of
 from tokenmill.output.update import Changes, find_changes
-from tokenmill.pipelines.runner import Runner, open_runner
+from tokenmill.pipelines.runners.cluster import ClusterRunner
+from tokenmill.pipelines.runners.local import Runner, Wire
 from tokenmill.progress import Progress
 from tokenmill.storage import Store, for_each, is_url, store_of
 from tokenmill.summary import Summary
@@ -67,15 +66,14 @@ class Job:
             "changed_files": len(changes.changed),
             "missing_files": len(changes.kept | changes.dropped),
         }
-        self.runner.must_see([file.place for file in corpus.files])
+        self.runner.expect([file.place for file in corpus.files], 2 * corpus.planner.shards_needed)
         return corpus, changes
 
-    @contextmanager
-    def phase(self, name: str, total: int) -> Iterator[beam.Pipeline]:
-        """Yield a pipeline to wire, then run it. Its tasks will report `total` bytes."""
-        yield (pipeline := self.runner.pipeline(name))
+    def run_phase(self, name: str, total: int, wire: Wire) -> None:
+        """Run the pipeline that `wire` builds, whose tasks will report `total` bytes."""
+        self.runner.prepare(self.board)
         with self.progress.phase(name, total, "B") as show:
-            self.runner.run(pipeline, self.board, lambda done: show(min(done, total)))
+            self.runner.run(name, wire, self.board, lambda done: show(min(done, total)))
             show(total)
 
     def is_finished(self, targets: Sequence[Store], phase: str = "") -> bool:
@@ -95,6 +93,8 @@ class Job:
                 f"A task's files are missing from {targets[results.index(None)].parent}. Every "
                 "worker must share that folder with the driver, and nothing else may change it."
             )
+        processes = {result["process"] for result in results if isinstance(result, dict)}
+        self.news["processes"] = max(len(processes), self.news.get("processes", 0))
         return results
 
     def record_inputs(self, inputs: list[Record]) -> None:
@@ -148,6 +148,7 @@ class Job:
                 self.content["files"][name] = record
 
     def publish(self) -> Summary:
+        self.runner.finish()
         content = self.content
         if content["shards"] and not self.output.is_foreign(manifest.CARD):
             self._stage_card()
@@ -202,7 +203,11 @@ def open_job(
         output.check(folders)
         compiling = "Compiling kernels as they are first needed; later runs skip this."
         stack.enter_context(on_compile(lambda: progress.status(compiling)))
-        runner = stack.enter_context(open_runner(settings, output, progress))
+        runner = (
+            Runner(settings)
+            if settings.runner == "DirectRunner"
+            else ClusterRunner(settings, output, progress, stack.enter_context(ExitStack()))
+        )
         totals = dict(earlier["totals"]) if earlier else {}
         content = {"command": command, "settings": recipe, "totals": totals}
         content |= {"inputs": [], "shards": [], "files": {}}

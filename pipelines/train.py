@@ -39,7 +39,7 @@ def train(settings: Settings) -> Summary:
                 raise TokenmillError(
                     f"{settings.output} holds the counts; choose another --output."
                 )
-            job.runner.must_see([file.place for file in stored])
+            job.runner.expect([file.place for file in stored], len(stored))
             count_and_train(job, model, None, stored)
         else:
             corpus, _ = job.find_corpus()
@@ -60,6 +60,8 @@ def count_and_train(
     counted = count_phase(
         job, model, sharding, stored, job.output.work, cache=cache, with_pairs=not most
     )
+    if job.content["command"] == "train":
+        job.runner.finish()
     if most and most < totals["distinct_words"]:
         totals["trained_words"] = most
     folder = job.output.staging / f"tokenizer-{key_of(counted.files[0].parent.name, model, most)}"

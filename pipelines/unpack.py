@@ -63,8 +63,11 @@ def make_shards(job: Job, groups: Sequence[Group], planner: Planner) -> Sharding
         for group in large
     }
     if not job.is_finished(list(files), "unpack"):
-        with job.phase("unpack", sum(file.bytes for file in files.values())) as pipeline:
-            pipeline | UnpackFiles(files, planner, job.board)
+        total, unpack = (
+            sum(file.bytes for file in files.values()),
+            UnpackFiles(files, planner, job.board),
+        )
+        job.run_phase("unpack", total, lambda pipeline: pipeline | unpack)
     unpacked = {}
     for group, result in zip(large, job.results(list(files)), strict=True):
         divided[group.name] = planner.of_copies(group, [folder / name for name in result["copies"]])

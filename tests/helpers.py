@@ -211,3 +211,12 @@ def command(*arguments):
 
 def cli(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, text=True, **options)
+
+
+def check_the_example(folder, *arguments):
+    example = ROOT / "examples/own_pipeline.py"
+    subprocess.run([sys.executable, example, SAMPLE, folder, *arguments], check=True)
+    texts = [" ".join(text.split()) for text in read_texts(SAMPLE)]
+    assert model_in(folder / "tokenizer") == reference_model(texts, 500)
+    rows = pq.read_table(list(folder.glob("*.parquet")))["input_ids"].to_pylist()
+    assert sorted(rows) == sorted(reference_rows(folder / "tokenizer", texts))

@@ -1,11 +1,13 @@
 import pytest
-from helpers import ROOT
+from helpers import ROOT, SAMPLE
 
+import tokenmill
 from tokenmill import UsageError
 from tokenmill.config import make_settings
 from tokenmill.models import model_of
 from tokenmill.option import flag
 from tokenmill.options import OPTIONS
+from tokenmill.pipelines.runners.beam_options import make_options
 
 NEEDED = {"inputs": "a.jsonl", "output": "out"}
 
@@ -73,3 +75,30 @@ def test_the_example_configs(config):
 def test_every_option_is_documented():
     manual = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md"))
     assert [name for name in OPTIONS if f"`{flag(name)}" not in manual] == []
+
+
+def test_beam_options_win_over_ours_and_add_to_our_lists(tmp_path):
+    config = tmp_path / "job.toml"
+    config.write_text("[beam]\ndirect_num_workers = 5\nstreaming = true")
+    flags = ["direct_num_workers=3", "experiment=b", "experiment=c", "parallelism=7"]
+    given = make_settings("run", NEEDED | {"config": config, "beam": flags}).beam
+    ours = {"direct_num_workers": 1, "experiments": ["a"], "parallelism": 2}
+    options = make_options(ours, given).get_all_options(retain_unknown_options=True)
+    chosen = [options[name] for name in (*ours, "streaming")]
+    assert chosen == [3, ["a", "b", "c"], "7", True]
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ("direct_num_workerz=2", "did you mean direct_num_workers"),
+        ("direct_num_workers=many", "cannot be 'many'"),
+        ("flink_master=localhost:8081", "needs --runner FlinkRunner"),
+        ("s3_secret_access_key=hunter2", "holds a credential"),
+        ("environment_options=process_variables=AWS_SECRET_ACCESS_KEY=hunter2", "a credential"),
+    ],
+)
+def test_wrong_beam_options(tmp_path, option, cause):
+    with pytest.raises(UsageError, match=cause) as error:
+        tokenmill.run(SAMPLE, tmp_path, beam=option)
+    assert "hunter2" not in str(error.value)

@@ -1,20 +1,12 @@
 """The transforms, in pipelines that are not tokenmill's own."""
 
-import subprocess
-import sys
-
 import apache_beam as beam
-import pyarrow.parquet as pq
 import pytest
 from apache_beam.options.pipeline_options import DirectOptions
 from apache_beam.testing.util import assert_that, equal_to
 from helpers import (
-    ROOT,
-    SAMPLE,
+    check_the_example,
     files_of,
-    model_in,
-    read_texts,
-    reference_model,
     reference_rows,
     rows_of,
 )
@@ -71,13 +63,7 @@ def test_an_element_that_is_not_a_string(tmp_path):
 
 
 def test_the_example(tmp_path):
-    subprocess.run(
-        [sys.executable, ROOT / "examples/own_pipeline.py", SAMPLE, tmp_path], check=True
-    )
-    texts = [" ".join(text.split()) for text in read_texts(SAMPLE)]
-    assert model_in(tmp_path / "tokenizer") == reference_model(texts, 500)
-    rows = pq.read_table(list(tmp_path.glob("*.parquet")))["input_ids"].to_pylist()
-    assert sorted(rows) == sorted(reference_rows(tmp_path / "tokenizer", texts))
+    check_the_example(tmp_path)
 
 
 def test_old_files_are_not_written_over(output):

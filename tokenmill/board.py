@@ -9,7 +9,10 @@ Beam's local runner has no live metrics, and reports a failure late and at lengt
 """
 
 import json
+import os
+import socket
 import time
+import traceback
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -66,8 +69,9 @@ class Board:
             if self.is_running():
                 self._fail(describe(error))
         except Exception:
-            self.stop()
-            raise
+            self._fail(
+                f"A task met a fault in tokenmill; please report it.\n{traceback.format_exc()}"
+            )
 
     def once(self, target: Store, amount: int, task: Callable[[Advance], Done]) -> Any:
         """A task's result. It is run only if no run, or twin, has finished it already."""
@@ -85,6 +89,8 @@ class Board:
 
     def post(self, target: Store, done: Done) -> Any:
         """Record that a task has finished, and return its result."""
+        if isinstance(done.result, dict):
+            done.result["process"] = f"{socket.gethostname()}:{os.getpid()}"
         entries = {file.name: file.entry() for file in done.files}
         sizes = {name: entry.bytes if entry else None for name, entry in entries.items()}
         self._record(target).write_bytes(

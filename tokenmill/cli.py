@@ -1,7 +1,6 @@
 """The command line."""
 
 import argparse
-import gc
 import logging
 import os
 import signal
@@ -14,6 +13,7 @@ from tokenmill.config import make_settings
 from tokenmill.errors import TokenmillError, UsageError, describe, suggest
 from tokenmill.option import flag
 from tokenmill.options import COMMANDS, OPTIONS, Settings
+from tokenmill.startup import quick_imports
 from tokenmill.summary import Verdict
 from tokenmill.version import __version__
 
@@ -83,23 +83,11 @@ def _parse(arguments: Sequence[str]) -> tuple[str, Settings]:
     return command, make_settings(command, vars(given) | absent)
 
 
-def _load_quickly(command: str) -> None:
-    """Import a command in a third of the usual time, by means that only a program may use."""
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    logging.getLogger().addHandler(logging.NullHandler())  # Errors are reported in our own words.
-    gc.disable()
-    sys.modules["pandas"] = None  # type: ignore[assignment]
-    load(command)
-    del sys.modules["pandas"]
-    gc.freeze()
-    gc.set_threshold(100_000)
-    gc.enable()
-
-
 def _exit_status(arguments: Sequence[str]) -> int:
     try:
         command, settings = _parse(arguments)
-        _load_quickly(command)
+        with quick_imports():
+            load(command)
         result = execute(command, settings)
         print(result.to_json() if settings.json else result, flush=True)
         return int(isinstance(result, Verdict) and bool(result.problems))
@@ -117,6 +105,7 @@ def _exit_status(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     """Run the command that the process was started with."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    logging.getLogger().addHandler(logging.NullHandler())  # Errors are reported in our own words.
     status = _exit_status(sys.argv[1:])
     sys.stderr.flush()
     os._exit(status)  # Everything is closed, and taking Beam's modules apart is slow.

@@ -43,7 +43,8 @@ def make_settings(command: str, given: Mapping[str, Any]) -> Settings:
         ):  # A source that is given replaces the file's.
             others = set(_SOURCES) - given.keys()
             found = {k: v for k, v in found.items() if _NEEDS.get(k, k) not in others}
-        values = found | values
+        tables = {k: found[k] | v for k, v in values.items() if k in found and isinstance(v, dict)}
+        values = found | values | tables
 
     for name in ("output", "tokenizer"):
         if command in OPTIONS[name].commands and name not in values:

@@ -74,14 +74,15 @@ class Option:
         return Path(os.path.expanduser(value)) if self.kind is Path else self.kind(value)
 
 
-def _pairs(name: str, items: Iterable[object]) -> dict[str, str]:
-    pairs = {}
+def _pairs(name: str, items: Iterable[object]) -> dict[str, Any]:
+    """A key that is given again has the list of its values."""
+    pairs: dict[str, list[str]] = {}
     for item in items:
         key, equals, value = str(item).partition("=")
         if not equals:
             raise UsageError(f"{flag(name)} takes KEY=VALUE, and one has no `=`.")
-        pairs[key] = value
-    return pairs
+        pairs.setdefault(key, []).append(value)
+    return {key: values if values[1:] else values[0] for key, values in pairs.items()}
 
 
 def declarer(group: str, commands: Collection[str], **usual: Any) -> Callable[..., Any]:

@@ -34,6 +34,8 @@ class Summary:
     changed_files: int | None = None
     missing_files: int | None = None
     written_shards: int | None = None
+    processes: int | None = None
+    """The most that shared the tasks of one phase."""
 
     @property
     def bytes_per_token(self) -> float | None:

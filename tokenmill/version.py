@@ -1,3 +1,10 @@
 """The version of this release."""
 
+import sys
+
 __version__ = "0.1.0"
+
+PYTHON = "{}.{}".format(*sys.version_info)
+PYTHON_VARIABLE = "TOKENMILL_PYTHON"
+"""It tells a worker the driver's `PYTHON`. One that has another ends with this status."""
+WRONG_PYTHON_STATUS = 78

@@ -1,9 +1,10 @@
 """How kernels are compiled and cached."""
 
+import fcntl
 import hashlib
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -37,8 +38,22 @@ def kernel(function: Function) -> Function:
     users_folder, _config.CACHE_DIR = _config.CACHE_DIR, _CACHE_FOLDER
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
         compiled.enable_caching()
+        compiled._compile_for_args = _one_at_a_time(compiled._compile_for_args, function)
     _config.CACHE_DIR = users_folder
     return cast(Function, compiled)
+
+
+def _one_at_a_time(load_or_compile: Callable[..., Any], function: Function) -> Callable[..., Any]:
+    """Of a machine's processes that need a kernel at once, one compiles it and the rest load it."""
+    name = os.path.join(_CACHE_FOLDER, f"{function.__module__}.{function.__name__}.lock")
+
+    def locked(*arguments: Any) -> Any:
+        with ExitStack() as stack:
+            with suppress(OSError):  # It only saves time.
+                fcntl.flock(stack.enter_context(open(name, "w")), fcntl.LOCK_EX)
+            return load_or_compile(*arguments)
+
+    return locked
 
 
 def inline(function: Function) -> Function:

@@ -68,7 +68,8 @@ def _parse_header(line: bytes, usual: str, source: Source) -> tuple[str, list[st
                 if names.count(name) > 1:
                     raise TokenmillError(f"{source.name}: two of its fields are named {name!r}.")
             return delimiter, names
-    cause = no_field(reading.text_field, max(readings.values(), key=len))
+    most = max(readings.values(), key=len)
+    cause = no_field(reading.text_field, most)
     raise TokenmillError(f"{source.name}: its first line, which must be the header, has {cause}")
 
 

@@ -1,0 +1,89 @@
+"""What `--beam` passes on: checked, since Beam drops an option that it does not know."""
+
+import argparse
+import functools
+import json
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from apache_beam.options import pipeline_options
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from tokenmill.errors import UsageError, suggest
+
+_SECRET = re.compile(
+    r"(secret|password|passwd|access.?key|session.?token|hf_token|connection.string)[\w.-]*\W{0,3}[=:]"
+    r"|://[^/\s]*:[^/\s]*@",
+    re.IGNORECASE,
+)
+
+
+@functools.cache
+def _actions() -> dict[str, argparse.Action]:
+    """The options of Beam's Python SDK, by every name that each has."""
+    parser = pipeline_options._BeamArgumentParser(conflict_handler="resolve")
+    for kind in PipelineOptions.__subclasses__():
+        kind._add_argparse_args(parser)
+    return {flag[2:]: action for flag, action in parser._option_string_actions.items()}
+
+
+def check_names(given: Mapping[str, Any], of_the_engine: Collection[str] = ()) -> None:
+    known = _actions().keys() | of_the_engine
+    for name in sorted(given.keys() - known):
+        raise UsageError(f"--beam: this runner has no option {name}{suggest(name, known)}")
+
+
+def check_values(given: Mapping[str, Any]) -> None:
+    for name, value in given.items():
+        if _SECRET.search(f"{name}={value}"):
+            raise UsageError(
+                f"--beam {name} holds a credential, and engines display their options; "
+                "put it in the environment of each node."
+            )
+    if "runner" in given:
+        raise UsageError("Name the runner with --runner, not with --beam.")
+
+
+def make_options(ours: Mapping[str, Any], given: Mapping[str, Any]) -> PipelineOptions:
+    """Those given win over ours, and add to ours where an option is a list."""
+    values, flags = dict(ours), []
+    for name, value in given.items():
+        action = _actions().get(name)
+        if action is None:  # The engine's own, which the job server will parse.
+            values.pop(name, None)
+            flags += _flags(name, value)
+        elif isinstance(action, argparse._AppendAction):
+            values[action.dest] = [*values.get(action.dest, []), *_as_list(value)]
+        else:
+            values[action.dest] = _parsed(action, name, _as_list(value)[-1])
+    for name in values.keys() - _actions().keys() - {each.dest for each in _actions().values()}:
+        flags += _flags(name, values.pop(name))
+    return PipelineOptions(flags, **values)
+
+
+def _as_list(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _flags(name: str, value: object) -> list[str]:
+    return [f"--{name}={_as_text(each)}" for each in _as_list(value)]
+
+
+def _parsed(action: argparse.Action, name: str, value: object) -> object:
+    text = _as_text(value)
+    try:
+        if action.nargs == 0:
+            return {"true": action.const, "false": not action.const}[text.lower()]
+        parsed = action.type(text) if callable(action.type) else text
+    except (KeyError, ValueError, TypeError, argparse.ArgumentTypeError):
+        raise UsageError(f"--beam {name} cannot be {text!r}.") from None
+    if action.choices and parsed not in action.choices:
+        raise UsageError(
+            f"--beam {name} takes {', '.join(map(str, action.choices))}, not {text!r}."
+        )
+    return parsed
