@@ -13,5 +13,5 @@ setup(
         }
     ),
     package_dir={"tokenmill": "tokenmill", **OUTSIDE},
-    package_data={"tokenmill": ["py.typed"]},
+    package_data={"tokenmill": ["py.typed"], "tokenmill.inspection": ["page.html"]},
 )

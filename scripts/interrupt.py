@@ -18,6 +18,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 
 
@@ -92,7 +93,7 @@ def main():
         os.execvpe(again[0], again, os.environ | {"HAS_OWN_MOUNTS": "1"})
 
     rng, phases = random.Random(given.seed), Counter()
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         calm, output = Path(scratch, "calm"), Path(scratch, "disk/out")
         for _ in range(2):  # The first may compile kernels.
             started = time.monotonic()
@@ -104,6 +105,7 @@ def main():
         output.parent.mkdir()
         if given.how == "fill":
             subprocess.run(["mount", "-t", "tmpfs", "tmpfs", output.parent], check=True)
+            stack.callback(subprocess.run, ["umount", output.parent])
 
         for _ in range(given.times):
             interrupt, scale = (kill, seconds) if given.how == "kill" else (fill, size)
@@ -112,8 +114,6 @@ def main():
             done = subprocess.run(job(given.arguments, output), capture_output=True, text=True)
             assert done.returncode == 0, done.stderr
             assert checksums(output) == expected, "the output differs"
-        if given.how == "fill":
-            subprocess.run(["umount", output.parent], check=True)
     print(json.dumps({"identical": given.times, "interrupted in": phases}))
 
 

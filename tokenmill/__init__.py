@@ -2,15 +2,16 @@
 
 from typing import TYPE_CHECKING, Any
 
-from tokenmill.commands import count, encode, run, train, verify
+from tokenmill.commands import count, encode, report, run, show, train, verify
 from tokenmill.errors import TokenmillError, UsageError
-from tokenmill.summary import Summary, Verdict
+from tokenmill.summary import Report, Summary, Verdict
 from tokenmill.version import __version__
 
 if TYPE_CHECKING:
     from tokenmill.tokenizer import Tokenizer
 
 __all__ = [
+    "Report",
     "Summary",
     "Tokenizer",
     "TokenmillError",
@@ -19,7 +20,9 @@ __all__ = [
     "__version__",
     "count",
     "encode",
+    "report",
     "run",
+    "show",
     "train",
     "verify",
 ]

@@ -94,6 +94,8 @@ def _exit_status(arguments: Sequence[str]) -> int:
     except TokenmillError as error:
         print(f"tokenmill: error: {error}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
+    except BrokenPipeError:
+        return 1
     except OSError as error:
         print(f"tokenmill: error: cannot print the summary: {describe(error)}", file=sys.stderr)
         return 1
@@ -106,6 +108,7 @@ def main() -> NoReturn:
     """Run the command that the process was started with."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.getLogger().addHandler(logging.NullHandler())  # Errors are reported in our own words.
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     status = _exit_status(sys.argv[1:])
     sys.stderr.flush()
     os._exit(status)  # Everything is closed, and taking Beam's modules apart is slow.

@@ -13,7 +13,7 @@ from typing import Any
 from tokenmill.config import make_settings
 from tokenmill.errors import TokenmillError, describe
 from tokenmill.options import JOBS, Settings
-from tokenmill.summary import Summary, Verdict
+from tokenmill.summary import Report, Summary, Verdict
 
 StrPath = str | os.PathLike[str]
 Inputs = StrPath | Iterable[Any] | None
@@ -46,6 +46,17 @@ def verify(output: StrPath | None = None, **options: Any) -> Verdict:
     if verdict.problems:
         raise TokenmillError(str(verdict))
     return verdict
+
+
+def report(output: StrPath | None = None, **options: Any) -> Report:
+    """Write report.html and report.json in an output, with evidence on its tokenizer."""
+    written: Report = _call("report", output=output, **options)
+    return written
+
+
+def show(output: StrPath | None = None, texts: Iterable[str] | None = None, **options: Any) -> str:
+    """An output's first documents, or these texts, marked by token and ready to print."""
+    return str(_call("show", output=output, texts=texts, **options))
 
 
 def _job(command: str, /, **options: Any) -> Summary:

@@ -2,8 +2,9 @@
 
 import json
 import shlex
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 _PROBLEMS_SHOWN = 20
 
@@ -122,3 +123,22 @@ class Verdict:
                 else "None was encoded again, as the input has changed or is not there."
             )
         return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Report:
+    """Where a report's page is, and the figures of its report.json."""
+
+    page: str
+    figures: dict[str, Any] = field(repr=False)
+
+    def __str__(self) -> str:
+        sample = self.figures["sample"]
+        lines = [
+            f"Wrote {self.page}, and its figures as JSON beside it.",
+            f"Bytes per token, on {sample['documents']:,} {sample['split']} documents:",
+        ]
+        rates = (
+            (each["bytes_per_token"] or 0, each["name"]) for each in self.figures["tokenizers"]
+        )
+        return "\n".join([*lines, *(f"  {rate:6.2f}  {name}" for rate, name in rates)])

@@ -9,6 +9,7 @@ from typing import Any
 
 from apache_beam.options import pipeline_options
 from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.options.pipeline_options_validator import PipelineOptionsValidator
 
 from tokenmill.errors import UsageError, suggest
 
@@ -59,7 +60,10 @@ def make_options(ours: Mapping[str, Any], given: Mapping[str, Any]) -> PipelineO
             values[action.dest] = _parsed(action, name, _as_list(value)[-1])
     for name in values.keys() - _actions().keys() - {each.dest for each in _actions().values()}:
         flags += _flags(name, values.pop(name))
-    return PipelineOptions(flags, **values)
+    options = PipelineOptions(flags, **values)
+    for error in PipelineOptionsValidator(options, None).validate():
+        raise UsageError(f"--beam: {error}")
+    return options
 
 
 def _as_list(value: object) -> list[Any]:

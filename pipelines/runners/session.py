@@ -28,12 +28,12 @@ from tokenmill.version import PYTHON, PYTHON_VARIABLE
 
 CANCELLED = "the job was cancelled"
 _SECONDS_TO_ANSWER = 30
+_ENVIRONMENT_OPTIONS = {"environment_config", "environment_options", "environment_option"}
 _ANY_ENGINE: dict[str, Any] = {
     "expansion_port": -1,  # No such service: every transform is Python.
     "sdk_location": "container",  # Nothing is shipped to the nodes, which have tokenmill.
     "experiments": ["disable_logging_submission_environment"],
     "job_server_timeout": 50,
-    "environment_type": "PROCESS",
 }
 
 
@@ -80,6 +80,7 @@ def open_session(
         ours = _ANY_ENGINE | engine.options(folder, tasks)
         # On a node, 0 is a Python process for each core but one.
         ours["sdk_worker_parallelism"] = (workers or cores()) if engine.is_embedded else 0
+        ours |= {"environment_type": "PROCESS"} if given.keys() & _ENVIRONMENT_OPTIONS else {}
         ours["artifacts_dir"] = str(folder / "artifacts")
         ours["job_server_jvm_properties"] = [
             f"-Djava.io.tmpdir={folder}",
@@ -116,7 +117,7 @@ def name_of(pipeline: beam.Pipeline) -> str:
 
 
 def run_to_the_end(pipeline: beam.Pipeline) -> None:
-    """As Beam's `wait_until_finish`, whose thread prints a traceback if the job server ends first."""
+    """As `wait_until_finish`, whose thread prints a traceback if the job server ends first."""
     try:
         result, errors = pipeline.run(), []
         for message in result._message_stream:
@@ -135,12 +136,7 @@ def run_to_the_end(pipeline: beam.Pipeline) -> None:
 
 def _worker_command(engine: Engine, given: Mapping[str, Any], folder: Path) -> str | None:
     """How the engine starts Python, unless the user has chosen another of Beam's ways."""
-    is_configured = given.keys() & {
-        "environment_config",
-        "environment_options",
-        "environment_option",
-    }
-    if is_configured or given.get("environment_type", "PROCESS") != "PROCESS":
+    if given.keys() & {"environment_type", *_ENVIRONMENT_OPTIONS}:
         return None
     if not engine.is_embedded:
         return "tokenmill-worker"

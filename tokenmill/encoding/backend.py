@@ -24,6 +24,10 @@ class Backend(Protocol):
         """What a document must not hold if it is to be cut, in RE2, or nothing."""
 
     @property
+    def is_lossless(self) -> bool:
+        """Whether decoding is known to give any text back as it was."""
+
+    @property
     def vocab_size(self) -> int:
         """One more than the highest id."""
 

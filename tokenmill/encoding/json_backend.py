@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 
 from tokenmill import reference
+from tokenmill.byte_level import CHARACTERS
 from tokenmill.components import byte_level, escape
 from tokenmill.encoding.plain_text import hide_special_tokens
 from tokenmill.encoding.word_models import split_for, word_model
@@ -76,6 +77,34 @@ class JsonBackend:
     def tokenize(self) -> Callable[[Ragged], Ragged]:
         with self._lock:
             return self._tokenize
+
+    @cached_property
+    def is_lossless(self) -> bool:
+        *steps, last = self.split.pre_tokenizers or ({},)
+        return (
+            self.split.in_bytes
+            and not (self.split.normalizers or last["add_prefix_space"] or self.added_pattern)
+            and all(
+                step["type"] == "Digits" or step.get("behavior") == "Isolated" for step in steps
+            )
+            and (self.spec["decoder"] or {}).get("type") == "ByteLevel"
+            and all(character in self.spec["model"]["vocab"] for character in CHARACTERS)
+        )
+
+    def sizes_after_merges(self) -> list[int]:
+        """The size of a BPE's vocabulary before its first merge, and after each."""
+        skip = len(self._model["continuing_subword_prefix"] or "")
+        made: set[str] = set()
+        sizes = [0]
+        for left, right in self._model["merges"]:
+            made.add(left + right[skip:])
+            sizes.append(len(made))
+        return [self.vocab_size - len(made) + size for size in sizes]
+
+    def with_first_merges(self, merges: int) -> Callable[[Ragged], Ragged] | None:
+        """As `tokenize`, for a BPE that is cut short."""
+        model = self._model | {"merges": self._model["merges"][:merges], "ignore_merges": False}
+        return word_model(model, self.split)
 
     def complete_files(self) -> dict[str, bytes]:
         files = self._saved.files | {SPEC: self._saved.files[SPEC].removeprefix(codecs.BOM_UTF8)}

@@ -32,6 +32,7 @@ class SentencePieceBackend:
     """A `Backend`. The library itself encodes each distinct chunk, where cutting is safe."""
 
     added_pattern = ""
+    is_lossless = False
 
     def __init__(self, saved: Saved, *, parse_special_tokens: bool) -> None:
         if parse_special_tokens:

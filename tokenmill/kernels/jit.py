@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import caching, compiler_lock, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,23 +32,33 @@ def _cache_folder() -> str:
 _CACHE_FOLDER = _cache_folder()
 
 
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own first imports all of its compiler, which takes a third of a second."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
     compiled: Any = numba.njit(function, nogil=True, **_OPTIONS)
     users_folder, _config.CACHE_DIR = _config.CACHE_DIR, _CACHE_FOLDER
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
-        compiled.enable_caching()
-        compiled._compile_for_args = _one_at_a_time(compiled._compile_for_args, function)
+        compiled._cache = _Cache(function)
     _config.CACHE_DIR = users_folder
+    compiled._compile_for_args = _one_at_a_time(compiled._compile_for_args, function)
     return cast(Function, compiled)
 
 
 def _one_at_a_time(load_or_compile: Callable[..., Any], function: Function) -> Callable[..., Any]:
-    """Of a machine's processes that need a kernel at once, one compiles it and the rest load it."""
+    """Of a machine's processes that need a kernel at once, one compiles it and the rest load it.
+
+    Threads take turns too: Numba's first call sets up tables outside its own lock.
+    """
     name = os.path.join(_CACHE_FOLDER, f"{function.__module__}.{function.__name__}.lock")
 
     def locked(*arguments: Any) -> Any:
-        with ExitStack() as stack:
+        with compiler_lock.global_compiler_lock, ExitStack() as stack:
             with suppress(OSError):  # It only saves time.
                 fcntl.flock(stack.enter_context(open(name, "w")), fcntl.LOCK_EX)
             return load_or_compile(*arguments)

@@ -1,0 +1,101 @@
+"""How well one tokenizer does on a sample of text. No figure counts the template's tokens."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from tokenmill.chunking import chunk
+from tokenmill.corpus.documents import batches_of
+from tokenmill.counting import count_words, sum_counts
+from tokenmill.encoding import Encoder, RowOptions
+from tokenmill.encoding.backend import Backend
+from tokenmill.encoding.json_backend import JsonBackend
+from tokenmill.inspection.sample import Sample
+from tokenmill.kernels.ragged import Array, concatenate
+
+RENYI_ORDER = 2.5
+_GROUPS = 24
+_CURVE_POINTS = 14
+_RANK_POINTS = 120
+
+Figures = dict[str, Any]
+
+
+class Measures:
+    """What every tokenizer is measured against."""
+
+    def __init__(self, sample: Sample) -> None:
+        self._batches = list(batches_of(sample.texts))
+        self.bytes = np.array([len(text.encode()) for text in sample.texts])
+        self.words = np.array([len(text.split()) for text in sample.texts])
+        names = np.array(["(none)" if v is None else str(v) for v in sample.labels], object)
+        common = Counter(names.tolist()).most_common(_GROUPS)
+        self.groups = {name: names == name for name, _ in common}
+        if len(rest := np.isin(names, list(self.groups), invert=True)) and rest.any():
+            self.groups["(all others)"] = rest
+
+    def of(self, backend: Backend) -> Figures:
+        encoder = Encoder(backend, RowOptions(template=False))
+        ids = concatenate(*(rows.ids for rows in encoder.encode(self._batches)))
+        counts = np.bincount(ids.flat, minlength=backend.vocab_size)
+        is_unknown = ids.flat == backend.special_tokens.get("unk", ("", -1))[1]
+        unknown = np.diff(np.cumulative_sum(is_unknown, include_initial=True)[ids.offsets])
+        tokens = np.diff(ids.offsets)
+
+        def rates(chosen: Array | slice) -> Figures:
+            total = int(tokens[chosen].sum())
+            return {
+                "tokens": total,
+                "bytes_per_token": _ratio(self.bytes[chosen].sum(), total),
+                "tokens_per_word": _ratio(total, self.words[chosen].sum()),
+                "unknown_rate": _ratio(unknown[chosen].sum(), total),
+            }
+
+        overall = rates(slice(None))
+        return {
+            "vocab_size": backend.vocab_size,
+            **overall,
+            "renyi_efficiency": _renyi_efficiency(counts),
+            "vocabulary_used": np.count_nonzero(counts) / backend.vocab_size,
+            "by_group": {name: rates(chosen) for name, chosen in self.groups.items()},
+            "by_vocab_size": [
+                *self._curve(backend),
+                [backend.vocab_size, overall["bytes_per_token"]],
+            ],
+            "by_rank": _by_rank(counts),
+        }
+
+    def _curve(self, backend: Backend) -> list[list[float | None]]:
+        """A BPE that stops after its first merges is the smaller BPE of the same training."""
+        if not isinstance(backend, JsonBackend) or backend.spec["model"]["type"] != "BPE":
+            return []
+        sizes = backend.sizes_after_merges()
+        words = sum_counts(count_words(chunk(self._batches, backend.split)))
+        wanted = np.geomspace(sizes[0], sizes[-1], _CURVE_POINTS)[:-1].round()
+        points: list[list[float | None]] = []
+        for merges in np.unique(np.searchsorted(sizes, wanted, "right") - 1).tolist():
+            if sizes[merges] < sizes[-1] and (tokenize := backend.with_first_merges(merges)):
+                tokens = np.diff(tokenize(words.words).offsets) @ words.counts
+                points.append([sizes[merges], _ratio(self.bytes.sum(), tokens)])
+        return points
+
+
+def _ratio(part: Any, whole: Any) -> float | None:
+    return float(part / whole) if whole else None
+
+
+def _renyi_efficiency(counts: Array) -> float | None:
+    """The tokens' Rényi entropy, as a share of the most that a vocabulary of this size allows."""
+    if not counts.any():
+        return None
+    entropy = math.log(((counts / counts.sum()) ** RENYI_ORDER).sum()) / (1 - RENYI_ORDER)
+    return _ratio(entropy, math.log(len(counts)))
+
+
+def _by_rank(counts: Array) -> list[list[int]]:
+    """Ranks from 1, at even steps of their logarithm, each with its token's count."""
+    ordered = np.sort(counts[counts > 0])[::-1]
+    ranks = np.unique(np.geomspace(1, max(len(ordered), 1), _RANK_POINTS).round().astype(np.int64))
+    return [[int(rank), int(ordered[rank - 1])] for rank in ranks if rank <= len(ordered)]

@@ -1,0 +1,171 @@
+"""`tokenmill report`: figures on an output's tokenizer, as JSON and as a page."""
+
+import json
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+
+import numpy as np
+
+from tokenmill import manifest
+from tokenmill.byte_level import bytes_of
+from tokenmill.encoding import Encoder, RowOptions, load_encoder
+from tokenmill.encoding.backend import Backend
+from tokenmill.errors import TokenmillError, UsageError
+from tokenmill.inspection.finished import Finished
+from tokenmill.inspection.measures import RENYI_ORDER, Figures, Measures
+from tokenmill.inspection.sample import Sample, split_and_share, take_sample
+from tokenmill.inspection.spans import spans_of
+from tokenmill.inspection.survey import survey
+from tokenmill.kernels.ragged import Array
+from tokenmill.options import Settings
+from tokenmill.progress import Progress
+from tokenmill.rows.shard_files import TRAIN
+from tokenmill.saved import find_saved
+from tokenmill.storage import is_url, place_of
+from tokenmill.summary import Report
+from tokenmill.version import __version__
+
+RARE_BELOW = 100
+CONTEXTS = (512, 1024, 2048, 4096, 8192, 32_768, 131_072)
+_EXCERPTS, _EXCERPT_CHARACTERS = 4, 420
+_PAGE = "tokenmill.inspection.page"
+
+
+def report(settings: Settings) -> Report:
+    output = Finished(settings.output)
+    by, totals = _kept_column(output, settings.by), output.content["totals"]
+    backends = {output.folder.name: output.encoder.backend}
+    for name in settings.compare:
+        shown = str(place_of(name)) if is_url(name) else name
+        backends[shown + " (compared)" * (shown in backends)] = load_encoder(
+            find_saved(name)
+        ).backend
+
+    split, share = split_and_share(output)
+    with ThreadPoolExecutor(1) as pool:
+        page = pool.submit(import_module, _PAGE)  # Matplotlib loads while the shards are read.
+        with Progress(quiet=settings.quiet).phase("report", totals["tokens"], " tokens") as show:
+            found = survey(output, split, share, show)
+    sample = take_sample(output, split, found.sample, by)
+    if not any(sample.texts):
+        raise TokenmillError(f"{settings.output}: its {split} split has no text to measure.")
+    measures = Measures(sample)
+
+    figures: Figures = {
+        "written_by": __version__,
+        "output": {"name": output.folder.name, **totals},
+        "sample": {
+            "split": split,
+            "origin": sample.origin,
+            "was_trained_on": split == TRAIN and output.content["command"] == "run",
+            "documents": len(sample.texts),
+            "bytes": int(measures.bytes.sum()),
+            "words": int(measures.words.sum()),
+            "by": settings.by,
+            "groups": {name: int(chosen.sum()) for name, chosen in measures.groups.items()},
+        },
+        "renyi_order": RENYI_ORDER,
+        "tokenizers": [{"name": name} | measures.of(each) for name, each in backends.items()],
+        "vocabulary": _vocabulary(found.counts, output.encoder.backend),
+        "lengths": _lengths(found.lengths),
+        "excerpts": _excerpts(sample, measures, backends),
+    }
+    html, data = output.folder / manifest.REPORT, output.folder / manifest.REPORT_FIGURES
+    data.write_bytes(json.dumps(figures, ensure_ascii=False).encode(errors="replace"))
+    html.write_bytes(page.result().render(figures).encode(errors="replace"))
+    return Report(str(html), figures)
+
+
+def _kept_column(output: Finished, name: str | None) -> int | None:
+    kept = [each.name for each in output.layout.keep]
+    if name is not None and name not in kept:
+        has = f"it has {', '.join(kept)}" if kept else "it has none"
+        raise UsageError(
+            f"--by {name} is not a kept field ({has}); write the output with --keep {name}."
+        )
+    return None if name is None else kept.index(name)
+
+
+def _vocabulary(counts: Array, backend: Backend) -> Figures:
+    """The tokens that a model would seldom or never see. Those with a role are left out."""
+    special = {number for _, number in backend.special_tokens.values()}
+    scarce = [n for n in np.flatnonzero(counts < RARE_BELOW).tolist() if n not in special]
+
+    def text_of(token: str) -> str:
+        data = bytes_of(token) if backend.is_lossless else None
+        return token if data is None else data.decode(errors="backslashreplace")
+
+    tokens = [
+        {"id": n, "token": token, "text": text_of(token), "count": int(counts[n])}
+        for n in sorted(scarce, key=lambda n: (counts[n], -n))
+        if (token := backend.token_of(n)) is not None
+    ]
+    return {
+        "tokens_counted": int(counts.sum()),
+        "rare_below": RARE_BELOW,
+        "unused": [each for each in tokens if not each["count"]],
+        "rare": [each for each in tokens if each["count"]],
+    }
+
+
+def _lengths(documents_by_length: Counter[int]) -> Figures:
+    lengths, documents = np.array(sorted(documents_by_length.items())).T
+    reached, tokens = np.cumsum(documents), lengths * documents
+    edges = np.unique(np.ceil(2 ** np.arange(0, np.log2(lengths[-1] + 1) + 0.25, 0.25)))
+
+    def percentile(share: float) -> int:
+        return int(lengths[np.searchsorted(reached, share * reached[-1])])
+
+    return {
+        "documents": int(reached[-1]),
+        "mean": float(tokens.sum() / reached[-1]),
+        "median": percentile(0.5),
+        "percentile_99": percentile(0.99),
+        "longest": int(lengths[-1]),
+        "histogram": {
+            "edges": edges.tolist(),
+            "documents": np.histogram(np.maximum(lengths, 1), edges, weights=documents)[0].tolist(),
+        },
+        "contexts": [
+            {
+                "size": size,
+                "documents_that_fit": float(documents[lengths <= size].sum() / reached[-1]),
+                "tokens_kept_if_cut": float(
+                    np.minimum(lengths, size) @ documents / max(tokens.sum(), 1)
+                ),
+            }
+            for size in CONTEXTS
+        ],
+    }
+
+
+def _excerpts(sample: Sample, measures: Measures, backends: dict[str, Backend]) -> list[Figures]:
+    """The start of a document from each of the largest groups, or else of some at even steps."""
+    usable = np.flatnonzero(measures.bytes >= np.median(measures.bytes[measures.bytes > 0]) / 2)
+    chosen = {usable[len(usable) * n // _EXCERPTS]: "" for n in range(_EXCERPTS)}
+    if measures.groups:
+        members = {
+            name: np.flatnonzero(some & (measures.bytes > 0))
+            for name, some in measures.groups.items()
+        }
+        chosen = {
+            rows[len(rows) // 2]: name
+            for name, rows in list(members.items())[: 2 * _EXCERPTS]
+            if len(rows)
+        }
+
+    def spans(text: str, backend: Backend) -> list[Figures]:
+        (ids,) = Encoder(backend, RowOptions(template=False)).encode_texts([text])
+        return [span._asdict() for span in spans_of(ids, backend)]
+
+    return [
+        {
+            "group": group,
+            "spans": {
+                name: spans(sample.texts[row][:_EXCERPT_CHARACTERS], backend)
+                for name, backend in backends.items()
+            },
+        }
+        for row, group in chosen.items()
+    ]
