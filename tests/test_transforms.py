@@ -13,7 +13,7 @@ from helpers import (
 
 import tokenmill
 from tokenmill.models import make_model
-from tokenmill.pipelines import local_pipeline
+from tokenmill.pipelines import open_pipeline
 from tokenmill.transforms import (
     CountWords,
     EncodeDocuments,
@@ -27,7 +27,7 @@ MODEL = make_model("byte-bpe", vocab_size=1500)
 
 
 def test_counting_strings(tmp_path):
-    with local_pipeline(3) as pipeline:
+    with open_pipeline(workers=3) as pipeline:
         words = (
             pipeline | beam.Create(["la la", "la la", "l'ala"]) | CountWords(MODEL, work=tmp_path)
         )
@@ -36,7 +36,7 @@ def test_counting_strings(tmp_path):
 
 
 def test_strings_give_the_main_jobs_result_when_bundles_repeat(tmp_path, texts, output):
-    with local_pipeline(2) as pipeline:
+    with open_pipeline(workers=2) as pipeline:
         pipeline.options.view_as(DirectOptions).direct_runner_bundle_repeat = 1
         documents = pipeline | beam.Create(texts)
         documents | CountWords(MODEL, work=tmp_path) | WriteCounts(MODEL, tmp_path / "counts")
@@ -48,7 +48,7 @@ def test_strings_give_the_main_jobs_result_when_bundles_repeat(tmp_path, texts, 
 
 
 def test_the_whole_job_as_one_pipeline(tmp_path, corpus, output):
-    with local_pipeline() as pipeline:
+    with open_pipeline() as pipeline:
         shards = pipeline | ReadCorpus(corpus)
         tokenizer = (
             shards | CountWords(MODEL, work=tmp_path) | TrainTokenizer(MODEL, tmp_path / "t")
@@ -58,7 +58,7 @@ def test_the_whole_job_as_one_pipeline(tmp_path, corpus, output):
 
 
 def test_an_element_that_is_not_a_string(tmp_path):
-    with pytest.raises(Exception, match="must be a str, not bytes"), local_pipeline() as pipeline:
+    with pytest.raises(Exception, match="must be a str, not bytes"), open_pipeline() as pipeline:
         pipeline | beam.Create([b"text"]) | CountWords(MODEL, work=tmp_path)
 
 

@@ -26,7 +26,11 @@ def _actions() -> dict[str, argparse.Action]:
     parser = pipeline_options._BeamArgumentParser(conflict_handler="resolve")
     for kind in PipelineOptions.__subclasses__():
         kind._add_argparse_args(parser)
-    return {flag[2:]: action for flag, action in parser._option_string_actions.items()}
+    return {
+        flag[2:]: action
+        for flag, action in parser._option_string_actions.items()
+        if flag[2:] not in ("", "help")
+    }
 
 
 def check_names(given: Mapping[str, Any], of_the_engine: Collection[str] = ()) -> None:
@@ -54,7 +58,9 @@ def make_options(ours: Mapping[str, Any], given: Mapping[str, Any]) -> PipelineO
         if action is None:  # The engine's own, which the job server will parse.
             values.pop(name, None)
             flags += _flags(name, value)
-        elif isinstance(action, argparse._AppendAction):
+        elif isinstance(
+            action, argparse._AppendAction | pipeline_options._CommaSeparatedListAction
+        ):
             values[action.dest] = [*values.get(action.dest, []), *_as_list(value)]
         else:
             values[action.dest] = _parsed(action, name, _as_list(value)[-1])
