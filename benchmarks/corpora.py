@@ -3,29 +3,33 @@
 import bz2
 import csv
 import glob
-import gzip
 import io
 import json
 import lzma
 from itertools import pairwise
 
-import pyarrow as pa
-import pyarrow.parquet as pq
+import msgspec
 import zstandard
+from isal import igzip
 
 
-def texts_of(corpus, most_bytes=float("inf")):
-    size = 0
+class _Record(msgspec.Struct):
+    text: str
+
+
+def texts_of(corpus, most_bytes=None):
+    size, decoder = 0, msgspec.json.Decoder(_Record)
     for name in sorted(glob.glob(corpus)):
-        with gzip.open(name) as lines:
-            for line in lines:
-                yield (text := json.loads(line)["text"])
-                if (size := size + len(text.encode())) >= most_bytes:
-                    return
+        with igzip.open(name) as lines:
+            while block := lines.read(1 << 20) + lines.readline():
+                for record in decoder.decode_lines(block):
+                    yield record.text
+                    if most_bytes and (size := size + len(record.text.encode())) >= most_bytes:
+                        return
 
 
 def _json_lines(texts):
-    return "".join(json.dumps({"text": t}, ensure_ascii=False) + "\n" for t in texts).encode()
+    return msgspec.json.Encoder().encode_lines(map(_Record, texts))
 
 
 def _delimited(texts, delimiter):
@@ -36,11 +40,16 @@ def _delimited(texts, delimiter):
 
 
 def _parquet(texts):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     pq.write_table(pa.table({"text": texts}), out := io.BytesIO(), row_group_size=1000)
     return out.getvalue()
 
 
 def _arrow(texts):
+    import pyarrow as pa
+
     table = pa.table({"text": texts})
     with pa.ipc.new_stream(out := io.BytesIO(), table.schema) as writer:
         writer.write_table(table, max_chunksize=1000)
@@ -57,17 +66,17 @@ WRITERS = {
     "csv": lambda texts: _delimited(texts, ","),
     "tsv": lambda texts: _delimited(texts, "\t"),
     "txt": lambda texts: "\n".join(texts).encode(),
-    "jsonl.gz": lambda texts: gzip.compress(_json_lines(texts), 1),
+    "jsonl.gz": lambda texts: igzip.compress(_json_lines(texts)),
     "jsonl.zst": lambda texts: zstandard.compress(_json_lines(texts)),
     "jsonl.bz2": lambda texts: bz2.compress(_json_lines(texts)),
     "jsonl.xz": lambda texts: lzma.compress(_json_lines(texts), preset=0),
 }
 
 
-def write(texts, folder, ending, files):
-    """Returns a glob of the files."""
-    folder.mkdir(parents=True)
+def rewrite(corpus, size, folder, ending, files):
+    texts = list(texts_of(corpus, size))
     cuts = [len(texts) * number // files for number in range(files + 1)]
-    for number, (start, stop) in enumerate(pairwise(cuts)):
-        (folder / f"{number:06}.{ending}").write_bytes(WRITERS[ending](texts[start:stop]))
-    return str(folder / f"*.{ending}")
+    (partial := folder.with_name("partial")).mkdir(parents=True)
+    for number, (start, stop) in enumerate(pairwise(sorted(set(cuts)))):
+        (partial / f"{number:06}.{ending}").write_bytes(WRITERS[ending](texts[start:stop]))
+    partial.rename(folder)

@@ -81,7 +81,7 @@ def count_phase(
     spills = [scratch / shard.key for shard in shards]
     sums = folder / f"sums-{key_of(spills, stored, model.split.name)}"
     files = [sums / counts.file_name(part) for part in range(PARTITIONS)]
-    pairs = sums / f".pairs-{key_of(model)}" if with_pairs else None
+    pairs = sums / f".pairs-{key_of(model, model.base_sha256)}" if with_pairs else None
 
     def wire(pipeline: beam.Pipeline) -> None:
         found = (

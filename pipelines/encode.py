@@ -1,7 +1,5 @@
 """`tokenmill encode`, and the encoding phase of `run`."""
 
-import hashlib
-
 from tokenmill.chunk_cache import ChunkCache
 from tokenmill.corpus.plan import numbered
 from tokenmill.corpus.shards import FileShard
@@ -32,9 +30,7 @@ NO_EOS = (
 
 def encode(settings: Settings) -> Summary:
     saved = find_saved(settings.tokenizer)
-    own = SPEC if SPEC in saved.files else PROTO
-    checksum = hashlib.sha256(saved.files[own]).hexdigest()
-    identity = {"tokenizer_file": own, "tokenizer_sha256": checksum}
+    identity = {"tokenizer_file": saved.main_file, "tokenizer_sha256": saved.sha256}
     with open_job("encode", settings, ["tokenizer", "data"], None, **identity) as job:
         plan, sharding = plan_shards(job, saved)
         if job.earlier:
@@ -42,11 +38,11 @@ def encode(settings: Settings) -> Summary:
         else:
             backend = load_encoder(saved, RowOptions.of(settings)).backend
             copy = Saved(backend.complete_files())
-            folder = job.output.staging / f"tokenizer-{key_of(checksum, saved.config())}"
+            folder = job.output.staging / f"tokenizer-{key_of(saved.sha256, saved.config())}"
             copy.write(folder)
             job.stage({f"tokenizer/{name}": folder / name for name in copy.files})
             job.content["totals"]["vocab_size"] = backend.vocab_size
-        encode_phase(job, folder if own == SPEC else folder / PROTO, plan, sharding)
+        encode_phase(job, folder if SPEC in saved.files else folder / PROTO, plan, sharding)
         return job.publish()
 
 

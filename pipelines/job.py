@@ -21,7 +21,7 @@ from tokenmill.output.card import card_of
 from tokenmill.output.folder import Output, open_output
 from tokenmill.output.recipe import check_same, recipe_of
 from tokenmill.output.records import totals_of
-from tokenmill.output.update import Changes, find_changes
+from tokenmill.output.update import Changes, find_changes, make_way
 from tokenmill.pipelines.runners.cluster import ClusterRunner
 from tokenmill.pipelines.runners.local import Runner, Wire
 from tokenmill.progress import Progress
@@ -54,17 +54,19 @@ class Job:
         files, others = list_files(settings, output.owns, may_be_empty=bool(self.earlier))
         if others:
             more = f" and {len(others) - 1:,} more" if others[1:] else ""
-            say = self.progress.status if self.earlier else self.progress.note
-            say(f"Not reading {others[0]}{more}: by its name, it holds no documents.")
+            self.progress.note(f"Not reading {others[0]}{more}: its name is of no known format.")
         if dataset := self.content["settings"].get("in_memory"):
             files.insert(0, dataset_file(settings, dataset, output.work))
         corpus = corpus_of(files, settings, keep)
+        if self.earlier and settings.on_missing == "keep":
+            make_way(self.earlier, corpus.files)
         before = self.earlier["inputs"] if self.earlier else []
         changes = find_changes(corpus.files, before, self.settings.on_missing, corpus.listed)
         self.news |= {
             "new_files": len(changes.new),
             "changed_files": len(changes.changed),
-            "missing_files": len(changes.kept | changes.dropped),
+            "missing_files": len((changes.kept | changes.dropped) - corpus.listed),
+            "unread_files": len(others),
         }
         self.runner.expect([file.place for file in corpus.files], 2 * corpus.planner.shards_needed)
         return corpus, changes
@@ -143,14 +145,14 @@ class Job:
                 place = self.output.folder / name
                 if not place.entry() or place.sha256() != record["sha256"]:
                     raise TokenmillError(
-                        f"{place} has changed since it was written; restore it, or add --overwrite."
+                        f"{place} is gone or changed; restore it, or add --overwrite."
                     )
                 self.content["files"][name] = record
 
     def publish(self) -> Summary:
         self.runner.finish()
         content = self.content
-        if content["shards"] and not self.output.is_foreign(manifest.CARD):
+        if content["shards"]:
             self._stage_card()
         content["files"] = dict(sorted(content["files"].items()))
         is_same = self.earlier and all(self.earlier.get(key) == content[key] for key in content)
@@ -159,6 +161,10 @@ class Job:
         if skipped := content["totals"].get("skipped_records"):
             say = self.progress.status if is_same else self.progress.note
             say(f"Skipped {skipped:,} bad records; {manifest.NAME} lists them under `inputs`.")
+            for record in content["inputs"]:
+                if record["skipped_records"] and not record["documents"]:
+                    cause = record["bad_records"][0]["cause"]
+                    say(f"Every record of {record['path']} is bad: {cause}")
         status = (
             "written"
             if not self.earlier
@@ -176,12 +182,19 @@ class Job:
         )
 
     def _stage_card(self) -> None:
-        card, published = card_of(self.content), self.output.folder / manifest.CARD
-        if self.earlier and published.entry() and published.read_bytes() == card:
-            self.content["files"][manifest.CARD] = self.earlier["files"][manifest.CARD]
+        name, published = manifest.CARD, self.output.folder / manifest.CARD
+        existing = published.read_bytes() if published.entry() else None
+        if (card := card_of(self.content, existing)) is None:
+            if self.staged:
+                self.progress.note(
+                    f"Leaving {published}, which is not tokenmill's. Without its own card, "
+                    "`load_dataset` may need data_dir='data'."
+                )
+        elif card == existing and self.earlier and name in self.earlier["files"]:
+            self.content["files"][name] = self.earlier["files"][name]
         else:
-            (self.output.staging / manifest.CARD).write_bytes(card)
-            self.stage({manifest.CARD: self.output.staging / manifest.CARD})
+            (self.output.staging / name).write_bytes(card)
+            self.stage({name: self.output.staging / name})
 
 
 @contextmanager
@@ -192,6 +205,7 @@ def open_job(
     started, progress = time.monotonic(), Progress(quiet=settings.quiet)
     chosen = {name: getattr(settings, name) for name in OPTIONS} | (asdict(model) if model else {})
     recipe = recipe_of(command, chosen) | more
+    recipe |= {"base_sha256": model.base_sha256} if model and model.base_sha256 else {}
     recipe |= {"in_memory": name} if (name := dataset_name(settings)) else {}
     folder, work = store_of(settings.output), store_of(settings.work) if settings.work else None
 

@@ -27,9 +27,9 @@ def run(settings: Settings) -> Summary:
             encode_phase(job, job.output.folder / "tokenizer", plan, sharding)
             return job.publish()
 
-        # The counts and the shards together take less room than the text.
+        # The counts and the shards together take about half the room of the text.
         folder = job.output.work / f"chunks-{key_of(model.split)}"
-        needed = sharding.planner.total if isinstance(folder, LocalPlace) else 0
+        needed = sharding.planner.total // 2 if isinstance(folder, LocalPlace) else 0
         cache = ChunkCache(folder, needed + _SPARE_BYTES) if model.SAVES_ITS_SPLIT else None
         tokenizer = count_and_train(job, model, sharding, cache=cache)
         encoder = load_encoder(find_saved(tokenizer.address), RowOptions.of(settings))

@@ -64,7 +64,10 @@ def count_and_train(
         job.runner.finish()
     if most and most < totals["distinct_words"]:
         totals["trained_words"] = most
-    folder = job.output.staging / f"tokenizer-{key_of(counted.files[0].parent.name, model, most)}"
+    folder = (
+        job.output.staging
+        / f"tokenizer-{key_of(counted.files[0].parent.name, model, model.base_sha256, most)}"
+    )
     target = folder / "tokenizer"
 
     def task() -> Done:

@@ -33,6 +33,8 @@ class Engine:
         environment = os.environ | {"PATH": os.pathsep.join([f"{folder}/bin", *path])}
         start = [*SCRIPT, "start", self.name, folder, *options]
         self.beam.append(subprocess.check_output(start, env=environment, text=True).strip())
+        pids = json.loads((folder / "pids.json").read_text())
+        self.nodes = [psutil.Process(pid) for name, pid in pids.items() if name != "master"]
         try:
             yield self
         finally:
@@ -59,13 +61,9 @@ class Engine:
         assert (job.returncode > 0, errors.count("\n")) == (True, 1), errors
         return errors
 
-    def nodes(self):
-        pids = json.loads((self.folder / "pids.json").read_text())
-        return [psutil.Process(pid) for name, pid in pids.items() if name != "master"]
-
     def python_workers(self):
         found = []
-        for node in self.nodes():
+        for node in self.nodes:
             with suppress(psutil.Error):
                 found += [p for p in node.children(recursive=True) if "--id=" in str(p.cmdline())]
         return found

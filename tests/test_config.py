@@ -89,9 +89,9 @@ def test_beam_options_win_over_ours_and_add_to_our_lists(tmp_path):
     flags = ["direct_num_workers=3", "experiment=b", "experiment=c", "parallelism=7"]
     given = make_settings("run", NEEDED | {"config": config, "beam": flags}).beam
     ours = {"direct_num_workers": 1, "experiments": ["a"], "parallelism": 2}
-    options = make_options(ours, given).get_all_options(retain_unknown_options=True)
+    options = make_options(ours, given).get_all_options()
     chosen = [options[name] for name in (*ours, "streaming")]
-    assert chosen == [3, ["a", "b", "c"], "7", True]
+    assert chosen == [3, ["a", "b", "c"], 7, True]
 
 
 @pytest.mark.parametrize(

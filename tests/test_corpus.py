@@ -91,6 +91,9 @@ def test_other_fields_and_odd_texts(tmp_path):
         (b'{"text": "\\ud800"}', "the text has a lone surrogate"),
         (b'{"text": "\\udc00"}', "the text has a lone surrogate"),
         (b"null", "null, not a record"),
+        (b"[1, 2]", "a list, not a record"),
+        (b"{", "broken JSON"),
+        (b'{"text": "a\rb"}', "broken JSON"),
         (b'"text"', "a string, not a record"),
         (b'{"text": ' + b"[" * 100_000, "the record is nested deeper than"),
         (b'{"text": "", "a": ' + b"[" * 256 + b"]" * 256 + b"}", "the record is nested deeper"),
@@ -121,7 +124,7 @@ def test_a_bad_record_is_named(tmp_path, line, cause, before):
         ),
         ("a.json", json.dumps(RECORDS).encode()[:-1], "cut short"),
         ("a.json", json.dumps(RECORDS).encode() * 2, "more follows its array"),
-        ("a.json", b"{\n" + CLEAN, "a bracket is missing"),
+        ("a.json", b'{\n "a": ' + CLEAN, "record 1: .* a bracket"),
         ("a.jsonl", b"version https://git-lfs.github.com/spec/v1", "Git LFS"),
         ("a.json.gz", CLEAN, "not what its name says"),
         ("a.jsonl", gzip.compress(CLEAN), "gzip data"),
@@ -173,6 +176,8 @@ def test_each_file_is_read_once_and_in_order(tmp_path):
         "a/y.jsonl",
     ]
     assert Inputs().add([str(folder)]).passed_over == [str(folder / "a/notes.md")]
+    (folder / "b/loop").symlink_to(folder)
+    assert read(folder / "**") == read(folder / "**/*.jsonl") == read(folder)
 
 
 @pytest.mark.parametrize(

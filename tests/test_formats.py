@@ -144,6 +144,11 @@ def test_csv_as_spreadsheets_save_it(tmp_path, text):
     assert read(saved(tmp_path, "a.csv", text.encode())) == ["007", "2020-01-01", "", "NA"]
 
 
+def test_a_header_in_another_script(tmp_path):
+    path = saved(tmp_path, "a.csv", (" " * 99_999 + "\nтекст,метка\nпривет,1").encode())
+    assert read(path, text_field="текст") == ["привет"]
+
+
 def test_csv_options_and_skipping(tmp_path):
     path = saved(tmp_path, "a.csv", b'id:text\n1:"Yes," he said\n2:a:b\n3:"open\n4:"so"\n5:last')
     assert read(path, delimiter=":", on_bad_record="skip") == ["so", "last"]
@@ -254,6 +259,8 @@ def test_a_kept_field_that_changes_type_or_is_misspelt(tmp_path):
     with pytest.raises(TokenmillError, match=r"line 1501: .*--keep id:string"):
         kept("id")
     assert kept("id:string") == ["1", "0.5", "007"]
+    with pytest.raises(TokenmillError, match="line 2: the field 'id' does not fit"):
+        read(tmp_path / "b.csv", keep="id:int")
     assert kept("id:float") == [1, 0.5, 7]
     with pytest.raises(TokenmillError, match="--keep idd: none of the first"):
         kept("idd")

@@ -139,7 +139,9 @@ def test_a_corpus_with_no_text(tmp_path, output, documents):
 
 def test_an_earlier_output_is_no_input(tmp_path):
     write_corpus(tmp_path / "a.json", ["uno", "due"])
-    for number, inputs in enumerate([tmp_path, tmp_path, tmp_path / "**/*.json"]):
+    for number, inputs in enumerate(
+        [tmp_path, tmp_path, tmp_path / "**/*.json", tmp_path / "**/*[ab].json"]
+    ):
         assert tokenmill.run(inputs, tmp_path / f"out{number}").documents == 2
 
 

@@ -145,9 +145,9 @@ def test_a_lossy_tokenizer_whose_input_is_gone(tmp_path, texts):
     path = write_corpus(tmp_path / "a.jsonl", texts)
     tokenmill.run(path, tmp_path / "out", model="sentencepiece-bpe", vocab_size=600)
     path.unlink()
-    assert (
-        "the input is not there" in tokenmill.report(tmp_path / "out").figures["sample"]["origin"]
-    )
+    figures = tokenmill.report(tmp_path / "out").figures
+    assert "the input is gone" in figures["sample"]["origin"]
+    assert figures["tokenizers"][0]["unknown_rate"] is None
 
 
 def test_what_cannot_be_reported_on(tmp_path, output):

@@ -3,6 +3,7 @@
 import json
 import random
 
+import datasets
 import pytest
 from helpers import (
     SAMPLE,
@@ -169,16 +170,25 @@ def test_a_lost_shard_is_rebuilt_and_an_edited_tokenizer_refused(nightly):
     (nightly.out / "tokenizer/tokenizer.json").write_bytes(
         before["tokenizer/tokenizer.json"] + b" "
     )
-    with pytest.raises(TokenmillError, match=r"tokenizer\.json has changed"):
+    with pytest.raises(TokenmillError, match=r"tokenizer\.json is gone or changed"):
         nightly.run()
 
 
-def test_an_edited_card_is_its_owners(nightly, texts):
-    (nightly.out / "README.md").write_text("Mine.")
-    for options in ({}, {}, {"overwrite": True}):
-        nightly.write(f"new {len(nightly.documents)}", texts[:5])
-        nightly.run(**options)
-    assert (nightly.out / "README.md").read_text() == "Mine."
+def test_an_edited_card_keeps_its_edits_and_learns_of_a_new_split(nightly, tmp_path):
+    card = nightly.out / "README.md"
+    card.write_text(card.read_text().replace("tags:", "license: mit\ntags:") + "Mine.\n")
+    assert nightly.run().status == "unchanged"
+    nightly.run(validation=0.2, overwrite=True)
+    assert list(datasets.load_dataset(str(nightly.out), cache_dir=tmp_path / "c")) == [
+        "train",
+        "validation",
+    ]
+    tokenmill.count(SAMPLE, nightly.out, overwrite=True)
+    assert card.read_text().startswith("---\nlicense: mit\n")
+    assert card.read_text().endswith("Mine.\n")
+    card.write_text("Not a card.")
+    nightly.run(overwrite=True)
+    assert card.read_text() == "Not a card."
 
 
 def test_counts_are_brought_up_to_date(tmp_path, texts, opened):
@@ -203,3 +213,36 @@ def test_the_summary_as_json(tmp_path):
     first, second = (json.loads(cli(*job).stdout) for _ in range(2))
     assert (first["status"], first["documents"], first["new_files"]) == ("written", 24, 1)
     assert (second["status"], second["tokens"]) == ("unchanged", first["tokens"])
+
+
+def test_a_name_that_comes_back_and_a_rename(nightly, texts):
+    kept = nightly.documents["04"]
+    for night in range(2):
+        nightly.remove("04")
+        nightly.run(on_missing="keep")
+        write_corpus(nightly.inputs / "04.jsonl", texts[night : night + 3])
+        nightly.documents[f"again {night}"] = texts[night : night + 3]
+        nightly.run(on_missing="keep")
+    assert (nightly.documents["04"], rows_of(nightly.out)) == (kept, nightly.expected())
+    (nightly.inputs / "09.jsonl").rename(nightly.inputs / "09.1.jsonl")
+    with pytest.raises(TokenmillError, match="would hold its documents twice"):
+        nightly.run(on_missing="keep")
+
+
+def test_the_same_files_from_another_folder(nightly, monkeypatch):
+    monkeypatch.chdir(nightly.out / "data")
+    assert tokenmill.run("../../in/*.jsonl", "..", vocab_size=500).status == "unchanged"
+
+
+def test_a_base_tokenizer_that_has_changed_is_refused(tmp_path, corpus):
+    job = {
+        "inputs": corpus,
+        "output": tmp_path / "out",
+        "extend": tmp_path / "base",
+        "vocab_size": 400,
+    }
+    tokenmill.train(SAMPLE, tmp_path / "base", vocab_size=300)
+    tokenmill.run(**job)
+    tokenmill.train(SAMPLE, tmp_path / "base", vocab_size=301, overwrite=True)
+    with pytest.raises(TokenmillError, match="base_sha256 was"):
+        tokenmill.run(**job)

@@ -65,7 +65,7 @@ def _spelled_out(values: dict[str, Any]) -> dict[str, Any]:
     if encoding := values.get("encoding"):
         try:
             "".encode(encoding)
-        except LookupError:
+        except (LookupError, UnicodeError):
             raise UsageError(f"--encoding {encoding} is unknown; try utf-16 or cp1252.") from None
         values["encoding"] = codecs.lookup(encoding).name.removesuffix("-sig")
     return values
@@ -104,6 +104,7 @@ def _check_conflicts(s: Settings) -> None:
         ),
         "--shard-size must hold at least one row of --pack.": s.shard_size
         and s.shard_size < (s.pack or 0),
+        "--limit cannot hold with --on-missing keep.": s.limit and s.on_missing == "keep",
         "--shuffle rewrites every shard from the input, so it cannot have --on-missing keep.": (
             s.shuffle is not None and s.on_missing == "keep"
         ),

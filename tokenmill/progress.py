@@ -11,6 +11,7 @@ _SECONDS_BETWEEN_LINES = 10
 _FIGURES = "{n_fmt}/{total_fmt} [{elapsed}, {rate_noinv_fmt}, {remaining} left]"
 _BAR = "{desc:<7}{percentage:3.0f}% |{bar}| " + _FIGURES
 _LINE = "{desc}: {percentage:.0f}% " + _FIGURES
+_WAITING = "{desc}: 0% [{elapsed}]"
 
 
 class Progress:
@@ -58,7 +59,7 @@ class Progress:
 class _Lines:
     def __init__(self, name: str, total: int, unit: str) -> None:
         self._name, self._total, self._unit = name, total, unit
-        self._done = 0
+        self._done, self._is_new = 0, True
         self._started = self._written = time.monotonic()
 
     def update(self, done: int) -> None:
@@ -75,6 +76,7 @@ class _Lines:
             prefix=self._name,
             unit=self._unit,
             unit_scale=True,
-            bar_format=_LINE if self._done else "{desc}: started",
+            bar_format=_LINE if self._done else "{desc}: started" if self._is_new else _WAITING,
         )
         print(line, file=sys.stderr, flush=True)
+        self._is_new = False

@@ -1,5 +1,6 @@
 """A tokenizer's folder, in memory: finding one on disk or on the Hub, and writing one."""
 
+import hashlib
 import json
 import os
 import re
@@ -38,6 +39,14 @@ class Saved:
             return self.files[name].decode("utf-8-sig")
         except UnicodeDecodeError:
             raise TokenmillError(f"{self.name}: not a {name} in UTF-8.") from None
+
+    @property
+    def main_file(self) -> str:
+        return SPEC if SPEC in self.files else PROTO
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.files[self.main_file]).hexdigest()
 
     def config(self) -> dict[str, Any]:
         """What transformers' files say of it."""

@@ -34,6 +34,8 @@ class Summary:
     new_files: int | None = None
     changed_files: int | None = None
     missing_files: int | None = None
+    unread_files: int | None = None
+    """Those in input folders whose names are of no known format."""
     written_shards: int | None = None
     processes: int | None = None
     """The most that shared the tasks of one phase."""
@@ -138,7 +140,11 @@ class Report:
             f"Wrote {self.page}, and its figures as JSON beside it.",
             f"Bytes per token, on {sample['documents']:,} {sample['split']} documents:",
         ]
-        rates = (
-            (each["bytes_per_token"] or 0, each["name"]) for each in self.figures["tokenizers"]
-        )
-        return "\n".join([*lines, *(f"  {rate:6.2f}  {name}" for rate, name in rates)])
+        for each in self.figures["tokenizers"]:
+            lost = (
+                f", but {rate:.2%} of its tokens are unknown"
+                if (rate := each["unknown_rate"])
+                else ""
+            )
+            lines.append(f"  {each['bytes_per_token'] or 0:6.2f}  {each['name']}{lost}")
+        return "\n".join(lines)

@@ -5,28 +5,36 @@ import os
 import sys
 import threading
 import time
+import traceback
 from typing import NoReturn
 
 from tokenmill.startup import quick_imports
-from tokenmill.version import PYTHON, PYTHON_VARIABLE, WRONG_PYTHON_STATUS
+from tokenmill.version import PYTHON, PYTHON_VARIABLE, WRONG_PYTHON_STATUS, __version__
 
 
 def main() -> NoReturn:
     parser = argparse.ArgumentParser(
-        prog="tokenmill-worker", description="Flink and Spark run this; it is not for people."
+        prog="tokenmill-worker", description="Flink and Spark run this. Alone, it checks this node."
     )
-    parser.add_argument("--id", required=True)
-    parser.add_argument("--provision_endpoint", required=True)
+    parser.add_argument("--id")
+    parser.add_argument("--provision_endpoint")
     arguments, _ = parser.parse_known_args()
     if os.environ.get(PYTHON_VARIABLE, PYTHON) != PYTHON:  # Pickled code would crash it.
         sys.exit(WRONG_PYTHON_STATUS)
-    threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
     with quick_imports():
         from tokenmill.pipelines.runners.harness import serve
+    if not arguments.provision_endpoint:
+        print(f"This node is ready, with tokenmill {__version__} on Python {PYTHON}.")
+        sys.exit()
+
+    threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
+    status = 0
     try:
         serve(arguments.id, arguments.provision_endpoint)
-    finally:
-        os._exit(0)  # A task that is still running has no one to answer to.
+    except Exception:
+        traceback.print_exc()
+        status = 1
+    os._exit(status)  # A task that is still running has no one to answer to.
 
 
 def _end_with_parent(parent: int) -> None:

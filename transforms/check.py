@@ -12,17 +12,17 @@ from tokenmill.version import __version__
 
 FINDING = "@@"
 """It stands on either side of a worker's finding, in the engine's stack trace."""
-_PROBES = 16
+_FEWEST_PROBES = 16
 _REMEDY = "Every node must share it, under that path; or use s3:// or gs://."
 
 
 class CheckWorkers(Transform):
     """Fails unless the workers have this release, see the inputs, and can write to the folders."""
 
-    def __init__(self, inputs: Sequence[Place], folders: Sequence[Store]) -> None:
+    def __init__(self, probes: int, inputs: Sequence[Place], folders: Sequence[Store]) -> None:
         super().__init__()
         self._marks = [folder / f"mark-{uuid.uuid4().hex}" for folder in folders]
-        self._inputs = inputs
+        self._probes, self._inputs = max(probes, _FEWEST_PROBES), inputs
 
     def leave_marks(self) -> None:
         for mark in self._marks:
@@ -66,7 +66,7 @@ class CheckWorkers(Transform):
             except OSError as error:
                 fail(f"cannot use {name}: {' '.join(str(error).split())}. Check its credentials.")
 
-        return pipeline | Spread(range(_PROBES)) | beam.Map(check)
+        return pipeline | Spread(range(self._probes)) | beam.Map(check)
 
 
 def _shown(mark: Store) -> str:

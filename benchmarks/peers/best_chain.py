@@ -4,19 +4,16 @@ isal and msgspec turn the corpus into plain text, once. gigabpe trains on that, 
 it, and pyarrow writes. gigabpe counts line by line, so its merges can differ from the reference.
 """
 
-import gc
 import multiprocessing
 import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
 import msgspec
-from common import CORES, FILES, OUTPUT, read_texts, write_shard
+from common import CORES, FILES, OUTPUT, read_texts, tune, write_shard
 
 VOCAB_SIZE = 52_000
 DOCUMENTS_PER_BATCH = 3500
-TUNING = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def plain_path(number):
@@ -59,12 +56,14 @@ def encode(tokenizer, number, lengths):
     plain_path(number).unlink()
 
 
-def main():
-    if not TUNING.items() <= os.environ.items():
-        os.execve(sys.executable, sys.orig_argv, os.environ | TUNING)
-    gc.disable()
+def extract():
+    tune()
     with multiprocessing.get_context("fork").Pool(CORES) as processes:
-        lengths = processes.map(to_plain_text, range(len(FILES)), chunksize=1)
+        return processes.map(to_plain_text, range(len(FILES)), chunksize=1)
+
+
+def main():
+    lengths = extract()
     with ThreadPoolExecutor(CORES) as threads:
         loading = threads.submit(lambda: [*map(import_module, ["awkward", "pyarrow.parquet"])])
         spec = train()

@@ -1,5 +1,6 @@
 """What the peers share: their arguments, and fast ways to read texts and write ids."""
 
+import gc
 import glob
 import os
 import sys
@@ -12,6 +13,14 @@ FILES = sorted(glob.glob(sys.argv[1]))
 OUTPUT = Path(sys.argv[2])
 OUTPUT.mkdir(parents=True, exist_ok=True)
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+TUNING = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def tune():
+    """Start again with huge pages for malloc, which the Rust libraries gain by."""
+    if not TUNING.items() <= os.environ.items():
+        os.execve(sys.executable, sys.orig_argv, os.environ | TUNING)
+    gc.disable()
 
 
 class Record(msgspec.Struct, gc=False):

@@ -1,4 +1,4 @@
-"""Training on `sentencepiece`, from plain text: train_sentencepiece.py FILE DIR TYPE SIZE"""
+"""Training on `sentencepiece`, from plain text: train_sentencepiece.py GLOB DIR TYPE SIZE"""
 
 import sys
 
@@ -13,6 +13,7 @@ sentencepiece.SentencePieceTrainer.train(
     normalization_rule_name="nmt_nfkc_cf",
     split_digits=True,
     byte_fallback=True,
+    hard_vocab_limit=False,
     max_sentence_length=1 << 30,
     num_threads=CORES,
     minloglevel=2,

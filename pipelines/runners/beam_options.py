@@ -14,10 +14,12 @@ from apache_beam.options.pipeline_options_validator import PipelineOptionsValida
 from tokenmill.errors import UsageError, suggest
 
 _SECRET = re.compile(
-    r"(secret|password|passwd|access.?key|session.?token|hf_token|connection.string)[\w.-]*\W{0,3}[=:]"
-    r"|://[^/\s]*:[^/\s]*@",
+    r"(secret|password|passwd|token|(access|account|api|private).?key|connection.string)\W{0,3}[=:]"
+    r"|\.account\.key\.|://[^/\s]*:[^/\s]*@",
     re.IGNORECASE,
 )
+"""A setting whose name ends so holds one. Others, such as `secret.file`, only say where one is."""
+_SECRET_BY_NAME = re.compile(r"secretKeyRef\.[^=]*=")
 
 
 @functools.cache
@@ -41,7 +43,7 @@ def check_names(given: Mapping[str, Any], of_the_engine: Collection[str] = ()) -
 
 def check_values(given: Mapping[str, Any]) -> None:
     for name, value in given.items():
-        if _SECRET.search(f"{name}={value}"):
+        if _SECRET.search(_SECRET_BY_NAME.sub("", f"{name}={value}")):
             raise UsageError(
                 f"--beam {name} holds a credential, and engines display their options; "
                 "put it in the environment of each node."
@@ -51,25 +53,27 @@ def check_values(given: Mapping[str, Any]) -> None:
 
 
 def make_options(ours: Mapping[str, Any], given: Mapping[str, Any]) -> PipelineOptions:
-    """Those given win over ours, and add to ours where an option is a list."""
-    values, flags = dict(ours), []
-    for name, value in given.items():
-        action = _actions().get(name)
-        if action is None:  # The engine's own, which the job server will parse.
-            values.pop(name, None)
-            flags += _flags(name, value)
-        elif isinstance(
-            action, argparse._AppendAction | pipeline_options._CommaSeparatedListAction
-        ):
-            values[action.dest] = [*values.get(action.dest, []), *_as_list(value)]
+    """The SDK's options. Those given win over ours, and add to ours where an option is a list."""
+    values = {name: value for name, value in ours.items() if name in _actions()}
+    for name in given.keys() & _actions().keys():
+        action, each = _actions()[name], _as_list(given[name])
+        if isinstance(action, argparse._AppendAction | pipeline_options._CommaSeparatedListAction):
+            values[action.dest] = [*values.get(action.dest, []), *each]
         else:
-            values[action.dest] = _parsed(action, name, _as_list(value)[-1])
-    for name in values.keys() - _actions().keys() - {each.dest for each in _actions().values()}:
-        flags += _flags(name, values.pop(name))
-    options = PipelineOptions(flags, **values)
+            values[action.dest] = _parsed(action, name, each[-1])
+    options = PipelineOptions([], **values)
     for error in PipelineOptionsValidator(options, None).validate():
         raise UsageError(f"--beam: {error}")
     return options
+
+
+def engine_options(chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """The rest, which only the job server can parse."""
+    return {
+        name: list(value) if isinstance(value, list | tuple) else _as_text(value)
+        for name, value in chosen.items()
+        if name not in _actions()
+    }
 
 
 def _as_list(value: object) -> list[Any]:
@@ -78,10 +82,6 @@ def _as_list(value: object) -> list[Any]:
 
 def _as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
-
-
-def _flags(name: str, value: object) -> list[str]:
-    return [f"--{name}={_as_text(each)}" for each in _as_list(value)]
 
 
 def _parsed(action: argparse.Action, name: str, value: object) -> object:

@@ -39,7 +39,7 @@ _CAUSES = {
         f"A node's tokenmill is not on Python {PYTHON}, as this one is; install it on the same."
     ),
     r"Process died with exit code (\d+)": (
-        "A node's Python worker ended at once, with status {}; try `tokenmill-worker --help` there."
+        "A node's Python worker ended at once, with status {}; run `tokenmill-worker` there."
     ),
     f"{FINDING}([^\n]*?){FINDING}": "{}",
 }
@@ -106,7 +106,9 @@ class ClusterRunner(Runner):
 
     def _check_workers(self, board: Board) -> None:
         check = CheckWorkers(
-            self._inputs, [self._output.work / "check", self._output.staging / "check"]
+            max(self._settings.workers or 0, self._tasks),
+            self._inputs,
+            [self._output.work / "check", self._output.staging / "check"],
         )
         (pipeline := self._session.pipeline("check")) | check
         seconds = pipeline.options.view_as(PortableOptions).job_server_timeout

@@ -14,13 +14,18 @@ import apache_beam as beam
 import grpc
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.portability.api import beam_job_api_pb2, beam_job_api_pb2_grpc
-from apache_beam.runners.portability.portable_runner import PortableRunner
+from apache_beam.runners.portability.portable_runner import JobServiceHandle, PortableRunner
 from apache_beam.transforms import environments
 
 from tokenmill.errors import TokenmillError
 from tokenmill.machine import cores
 from tokenmill.options import OPTIONS
-from tokenmill.pipelines.runners.beam_options import check_names, check_values, make_options
+from tokenmill.pipelines.runners.beam_options import (
+    check_names,
+    check_values,
+    engine_options,
+    make_options,
+)
 from tokenmill.pipelines.runners.engines import ENGINES, Engine
 from tokenmill.pipelines.runners.job_server import job_server
 from tokenmill.pipelines.runners.local import local_pipeline
@@ -38,9 +43,16 @@ _ANY_ENGINE: dict[str, Any] = {
 
 
 class _Submitter(PortableRunner):  # type: ignore[misc]
-    def __init__(self, command: str | None) -> None:
+    def __init__(self, command: str | None, more_options: dict[str, Any]) -> None:
         super().__init__()
-        self._command = command
+        self._command, self._more_options = command, more_options
+
+    def create_job_service_handle(self, service: Any, options: PipelineOptions) -> JobServiceHandle:
+        """Beam's own parses the engine's options as flags, and so cannot set one to false."""
+        handle = JobServiceHandle(service, options)
+        chosen = handle.encode_pipeline_options(options.get_all_options() | self._more_options)
+        handle.get_pipeline_options = lambda: chosen
+        return handle
 
     def default_environment(self, options: PipelineOptions) -> environments.Environment:
         """Ours stages nothing. Beam's looks for things to stage, and leaves a folder each time."""
@@ -61,7 +73,8 @@ class Session:
 
     def pipeline(self, name: str) -> beam.Pipeline:
         named = {**self.ours, "job_name": f"tokenmill-{name}-{uuid.uuid4().hex[:8]}"}
-        return beam.Pipeline(_Submitter(self.worker_command), make_options(named, self.given))
+        submitter = _Submitter(self.worker_command, engine_options({**named, **self.given}))
+        return beam.Pipeline(submitter, make_options(named, self.given))
 
 
 @contextmanager
@@ -136,8 +149,11 @@ def run_to_the_end(pipeline: beam.Pipeline) -> None:
 
 def _worker_command(engine: Engine, given: Mapping[str, Any], folder: Path) -> str | None:
     """How the engine starts Python, unless the user has chosen another of Beam's ways."""
-    if given.keys() & {"environment_type", *_ENVIRONMENT_OPTIONS}:
+    if "environment_type" in given:
         return None
+    if given.keys() & _ENVIRONMENT_OPTIONS:
+        command, _, path = str(given.get("environment_options")).partition("=")
+        return path if command == "process_command" else None
     if not engine.is_embedded:
         return "tokenmill-worker"
     script = folder / "worker"  # This very Python, whether or not its scripts are on the PATH.

@@ -62,11 +62,14 @@ def test_workers_that_share_nothing_but_s3(tmp_path, s3, new_cluster, large):
 
 
 def test_a_worker_and_then_its_engine_killed_in_each_phase(tmp_path, new_cluster, large):
+    def newest(cluster):
+        return max(wait_for(cluster.python_workers), key=lambda worker: worker.create_time())
+
     def kill_python(cluster):
-        wait_for(cluster.python_workers)[0].kill()
+        newest(cluster).kill()
 
     def kill_java(cluster):
-        wait_for(cluster.python_workers)[0].parent().kill()
+        newest(cluster).parent().kill()
 
     for number, kill in enumerate([kill_python, kill_java]):
         # Flink does not replace a task manager, so there are two to spare.

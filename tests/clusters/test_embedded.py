@@ -18,6 +18,8 @@ def is_loopback(address):
 
 
 def test_the_local_result_from_several_processes(tmp_path, embedded, large):
+    own = {"flink": "disable_metrics=true", "spark": "enable_spark_metric_sinks=false"}
+    embedded.beam.append(own[embedded.name])
     job = embedded.start("run", "--output", tmp_path, large[0], "--vocab-size", 1500)
     wait_for_phase(job, "count", tmp_path)
     (java,) = (process for process in job.children(recursive=True) if process.name() == "java")

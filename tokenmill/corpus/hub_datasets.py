@@ -19,6 +19,7 @@ from tokenmill.storage.hub import HubPlace, patiently
 
 _BATCH_ROWS = 1000
 _GLOBS_SHOWN = 6
+_READING_OPTIONS = ("sample_by", "encoding", "field", "filters", "header", "skiprows", "quoting")
 
 
 def files_of_split(
@@ -46,6 +47,14 @@ def files_of_split(
         )
     if builder.name not in FORMATS:
         raise TokenmillError(f"{name} is stored as {builder.name}, which tokenmill does not read.")
+    for option in _READING_OPTIONS:
+        if (value := getattr(builder.config, option, None)) != getattr(
+            type(builder.config), option, None
+        ):
+            raise TokenmillError(
+                f"{name} is to be read with {option}={value!r}. Give its files as INPUT instead, "
+                f"from {root}, with the options that they need."
+            )
     paths = [HubPlace.parse(url).address.removeprefix(f"{root}/") for url in splits[split]]
     return [InputFile(str(root / path), root / path, *listing[path]) for path in paths]
 

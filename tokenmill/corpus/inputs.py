@@ -16,6 +16,9 @@ from tokenmill.errors import MissingFileError, TokenmillError
 from tokenmill.storage import Entry, LocalPlace, Place, place_of
 
 _WILDCARD = re.compile(r"[*?[]")
+_OF_AN_OUTPUT = re.compile(
+    r"/(manifest\.json|report\.\w+|README\.md|(tokenizer|counts|data/(train|validation))/[^/]+)$"
+)
 _ABOUT_THE_DATA = re.compile(
     r"(readme|licen[cs]e|copying|(md5|sha\d+|check)sums?)(\.(txt|md))?"
     r"|(state|dataset_(infos?|dict))\.json",
@@ -43,6 +46,7 @@ class Inputs:
     _files: dict[object, InputFile] = field(default_factory=dict)
     _names: set[str] = field(default_factory=set)
     _passed_over: dict[object, str] = field(default_factory=dict)
+    _pins: dict[object, str] = field(default_factory=dict)
     _listings: dict[Place, tuple[Place, dict[str, Entry]]] = field(default_factory=dict)
 
     @property
@@ -70,18 +74,20 @@ class Inputs:
         return self
 
     def _take(self, found: list[_Found], held_out: bool) -> bool:
-        manifests = (each.place for each in found if each.place.name == manifest.NAME)
-        earlier = {output for place in manifests for output in _output_of(place)}
+        is_one_file = len(found) == 1 and found[0].is_named
+        homes = {_home_of(each.place) for each in found if _OF_AN_OUTPUT.search(each.place.address)}
+        earlier = set() if is_one_file else {file for home in homes for file in _output_in(home)}
         has_any = False
         for place, entry, is_named, real in sorted(found, key=lambda f: str(f.place).split("/")):
             if place in earlier or self.is_output(place):
                 continue
-            is_data = self.any_name or named_format(place.name)
-            if not is_named and (not is_data or _ABOUT_THE_DATA.fullmatch(place.name)):
+            if not is_named and _ABOUT_THE_DATA.fullmatch(place.name):
+                continue
+            if not is_named and not (self.any_name or named_format(place.name)):
                 self._passed_over[real] = str(place)
                 continue
             if not entry:
-                raise TokenmillError(f"{place}: not a regular file; save the text to one first.")
+                raise TokenmillError(f"{place}: not a regular file, but a pipe or a broken link.")
             has_any = True
             if real not in self._files:
                 name = self._unique(str(place))
@@ -99,20 +105,20 @@ class Inputs:
         return unique
 
     def _remote(self, place: Place) -> Iterator[_Found]:
-        wildcard = place.CAN_LIST and _WILDCARD.search(place.address)
-        if not wildcard and (entry := (place := place.pinned()).entry()):
+        root = place
+        while place.CAN_LIST and _WILDCARD.search(root.address):
+            root = root.parent
+        if root == place and place.is_in_listings_only:
+            root = place.parent
+        elif root == place and (entry := place.entry()):
             yield _Found(place, entry, True, place)
             return
-        if not place.CAN_LIST:
-            return
-        root = place
-        while _WILDCARD.search(root.address):
-            root = root.parent
         if root not in self._listings:
-            self._listings[root] = (pinned := root.pinned()), pinned.files()
+            self._listings[root] = (pinned := root.pinned(self._pins)), pinned.files()
         pattern = place.address.removeprefix(root.address).lstrip("/")
         root, listing = self._listings[root]
-        for name, is_named in _matching(listing, pattern):
+        matches = [(pattern, True)] if pattern in listing else _matching(listing, pattern)
+        for name, is_named in matches:
             yield _Found(root / name, listing[name], is_named, root / name)
 
 
@@ -129,37 +135,45 @@ def _matching(names: Iterable[str], pattern: str) -> Iterator[tuple[str, bool]]:
             yield name, is_named and not pattern.endswith("**")
 
 
-def _output_of(place: Place) -> list[Place]:
-    """The files of the output that a manifest stands for, if it is one of ours."""
+def _home_of(place: Place) -> Place:
+    return replace(place, address=_OF_AN_OUTPUT.sub("", place.address))
+
+
+def _output_in(folder: Place) -> list[Place]:
+    """The files of the output that a folder holds, if it holds one of ours."""
     try:
-        return [place.parent / name for name in manifest.all_names(manifest.read(place))]
-    except TokenmillError:
+        names = manifest.all_names(manifest.read(folder / manifest.NAME))
+    except (TokenmillError, FileNotFoundError):
         return []
+    return [folder / name for name in names]
 
 
 def _local(name: str) -> Iterator[_Found]:
     real_folder = functools.cache(os.path.realpath)
-    for match in _matches(Path(name)):
-        path = str(match.absolute())
-        is_folder = os.path.isdir(path)
-        for each in _walk(path, frozenset()) if is_folder else [path]:
-            place = LocalPlace(each)
-            real = os.path.join(real_folder(os.path.dirname(each)), place.name)
-            real = os.path.realpath(each) if os.path.islink(each) else real
-            yield _Found(place, place.entry(), not is_folder, real)
+    for path, is_named in _local_paths(Path(LocalPlace.parse(name))):
+        place = LocalPlace(path)
+        folder, _, end = path.rpartition("/")
+        real = os.path.realpath(path) if os.path.islink(path) else f"{real_folder(folder)}/{end}"
+        yield _Found(place, place.entry(), is_named, real)
 
 
-def _matches(name: Path) -> list[Path]:
-    """What a name or glob stands for. As much of it as exists is taken literally."""
-    if os.path.exists(name):
-        return [name]
-    root = next(parent for parent in name.parents if os.path.exists(parent))
+def _local_paths(name: Path) -> Iterator[tuple[str, bool]]:
+    """The files that a name or glob stands for. As much of it as exists is taken literally."""
+    root = next(each for each in (name, *name.parents) if os.path.exists(each))
     pattern = str(name.relative_to(root))
+    if "**" in pattern:  # `glob` would follow links round in circles.
+        under = (os.path.relpath(path, root) for path in _walk(str(root), frozenset()))
+        yield from ((str(root / each), is_named) for each, is_named in _matching(under, pattern))
+        return
     # A glob passes over a folder that it may not open, and would lose its documents.
     for parent in Path(pattern).parents:
-        for folder in glob.glob(f"{parent}/", root_dir=root, recursive=True):
+        for folder in glob.glob(f"{parent}/", root_dir=root):
             os.scandir(root / folder).close()
-    return [root / match for match in glob.glob(pattern, root_dir=root, recursive=True)]
+    for match in [""] if name == root else glob.glob(pattern, root_dir=root):
+        if os.path.isdir(path := str(root / match)):
+            yield from ((each, False) for each in _walk(path, frozenset()))
+        else:
+            yield path, True
 
 
 def _walk(folder: str, above: frozenset[str]) -> Iterator[str]:

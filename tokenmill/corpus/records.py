@@ -89,11 +89,18 @@ def _as_texts(column: pa.Array) -> pa.Array:
 def _as_kept(column: pa.Array, kept: Kept) -> pa.Array:
     try:
         column.validate(full=True)
-        if kept.type is None:
+        if kept.type in (None, column.type):
             return column
-        if kept.type == pa.bool_() and pa.types.is_integer(column.type):
-            column = column.cast(pa.string())  # Which passes only 0 and 1.
-        return column.cast(kept.type)
+        if column.null_count == len(column):
+            return pa.nulls(len(column), kept.type)
+        if pa.types.is_boolean(kept.type) or pa.types.is_boolean(column.type):
+            column = column.cast(
+                pa.string()
+            )  # Only 0 and 1 pass for truths, and no truth for a number.
+        cast = column.cast(kept.type)
+        if pa.types.is_integer(kept.type) and not cast.cast(column.type).equals(column):
+            raise misfit(kept)  # Such as `007`.
+        return cast
     except pa.ArrowException:
         raise misfit(kept) from None
 

@@ -123,7 +123,8 @@ class Source:
         for magic, cause in _MISTAKEN.items():
             if start.startswith(magic):
                 raise TokenmillError(f"{self.name}: it is {cause}.")
-        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or start.count(0) > 3:
+        has_zeros = start.count(0) > 3 and "\0" not in (self.reading.separator or "")
+        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or has_zeros:
             raise TokenmillError(f"{self.name}: it is UTF-16 or binary; try --encoding utf-16.")
         if start.startswith(codecs.BOM_UTF8):
             self.consume(len(codecs.BOM_UTF8))
@@ -150,6 +151,8 @@ class _Stored(io.RawIOBase):
         read: int = self._file.readinto(buffer) if len(buffer) else 0  # type: ignore[attr-defined]
         if not read and left > 0:
             raise EOFError
+        if read > left and piece.stop:
+            raise TokenmillError(f"{source.name} changed while it was read; run the command again.")
         source.stored_bytes += read
         return read
 

@@ -13,7 +13,15 @@ from tokenmill.encoding.backend import Backend
 from tokenmill.encoding.json_backend import JsonBackend
 from tokenmill.encoding.sentencepiece_backend import SentencePieceBackend
 from tokenmill.encoding.template import RowOptions, ends_of
-from tokenmill.kernels.ragged import Ragged, RaggedBuilder, gather, lists_of, replace_rows, take
+from tokenmill.kernels.ragged import (
+    Array,
+    Ragged,
+    RaggedBuilder,
+    gather,
+    lists_of,
+    replace_rows,
+    take,
+)
 from tokenmill.kernels.utf8 import texts_of
 from tokenmill.rows.layout import Rows, id_type
 from tokenmill.saved import SPEC, Saved
@@ -47,6 +55,10 @@ class Encoder:
     def pad_id(self) -> int:
         """For rows that end in EOS, which pads where no other token does."""
         return self.backend.special_tokens.get("pad", ("", self._after[-1]))[1]
+
+    def without_ends(self, row: Array) -> Array:
+        """The ids of a row's text."""
+        return row[len(self._before) : len(row) - len(self._after)]
 
     def takes_chunks_of(self, split: WordFinder) -> bool:
         """Whether batches that were dictionary-encoded with this split are all that it needs."""

@@ -1,5 +1,6 @@
 """A finished output, opened for reading."""
 
+import struct
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -50,11 +51,25 @@ class Finished:
         return load_encoder(saved, RowOptions.of(self.settings))
 
     def rows(self, shard: Record) -> Iterator[Rows]:
+        """A shard's documents. It is an error if they are not what the manifest says."""
+        name, size = shard["path"], self.layout.vocab_size
+        documents = tokens = 0
         try:
-            yield from read_rows(self.folder / shard["path"], self.layout)
-        except (OSError, ValueError, LookupError, pa.ArrowException) as error:
+            for rows in read_rows(self.folder / name, self.layout):
+                if (highest := rows.ids.flat.max(initial=0)) >= size:
+                    raise TokenmillError(
+                        f"{name}: has the id {highest:,}, in a vocabulary of {size:,}"
+                    )
+                documents, tokens = documents + rows.ids.rows, tokens + len(rows.ids.flat)
+                yield rows
+        except (OSError, ValueError, LookupError, struct.error, pa.ArrowException) as error:
             cause = describe(error).partition("\n")[0]
-            raise TokenmillError(f"{shard['path']}: cannot be read: {cause}") from None
+            raise TokenmillError(f"{name}: cannot be read: {cause}") from None
+        if (documents, tokens) != (shard["documents"], shard["tokens"]):
+            raise TokenmillError(
+                f"{name}: has {documents:,} documents and {tokens:,} tokens, "
+                f"not {shard['documents']:,} and {shard['tokens']:,}"
+            )
 
     def unchanged_inputs(self) -> dict[str, InputFile]:
         """Those of its input files that are still there, as they were when it was written."""

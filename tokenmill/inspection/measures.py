@@ -28,6 +28,7 @@ class Measures:
 
     def __init__(self, sample: Sample) -> None:
         self._batches = list(batches_of(sample.texts))
+        self._is_original = sample.is_original
         self.bytes = np.array([len(text.encode()) for text in sample.texts])
         self.words = np.array([len(text.split()) for text in sample.texts])
         names = np.array(["(none)" if v is None else str(v) for v in sample.labels], object)
@@ -50,7 +51,7 @@ class Measures:
                 "tokens": total,
                 "bytes_per_token": _ratio(self.bytes[chosen].sum(), total),
                 "tokens_per_word": _ratio(total, self.words[chosen].sum()),
-                "unknown_rate": _ratio(unknown[chosen].sum(), total),
+                "unknown_rate": _ratio(unknown[chosen].sum(), total) if self._is_original else None,
             }
 
         overall = rates(slice(None))

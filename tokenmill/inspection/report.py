@@ -42,14 +42,17 @@ def report(settings: Settings) -> Report:
             find_saved(name)
         ).backend
 
+    progress = Progress(quiet=settings.quiet)
     split, share = split_and_share(output)
     with ThreadPoolExecutor(1) as pool:
         page = pool.submit(import_module, _PAGE)  # Matplotlib loads while the shards are read.
-        with Progress(quiet=settings.quiet).phase("report", totals["tokens"], " tokens") as show:
+        with progress.phase("report", totals["tokens"], " tokens") as show:
             found = survey(output, split, share, show)
     sample = take_sample(output, split, found.sample, by)
     if not any(sample.texts):
         raise TokenmillError(f"{settings.output}: its {split} split has no text to measure.")
+    if not sample.is_original:
+        progress.note(f"The sample was {sample.origin}, so its figures flatter that tokenizer.")
     measures = Measures(sample)
 
     figures: Figures = {
@@ -58,7 +61,8 @@ def report(settings: Settings) -> Report:
         "sample": {
             "split": split,
             "origin": sample.origin,
-            "was_trained_on": split == TRAIN and output.content["command"] == "run",
+            "was_trained_on": split == TRAIN if output.content["command"] == "run" else None,
+            "is_original": sample.is_original,
             "documents": len(sample.texts),
             "bytes": int(measures.bytes.sum()),
             "words": int(measures.words.sum()),
@@ -82,7 +86,8 @@ def _kept_column(output: Finished, name: str | None) -> int | None:
     if name is not None and name not in kept:
         has = f"it has {', '.join(kept)}" if kept else "it has none"
         raise UsageError(
-            f"--by {name} is not a kept field ({has}); write the output with --keep {name}."
+            f"--by {name} is not a kept field ({has}); "
+            f"write the output with --keep {name}, as Parquet and without --pack."
         )
     return None if name is None else kept.index(name)
 

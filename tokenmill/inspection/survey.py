@@ -8,7 +8,6 @@ from itertools import accumulate
 
 import numpy as np
 
-from tokenmill.errors import TokenmillError
 from tokenmill.inspection.finished import Finished
 from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.tally import tally
@@ -41,8 +40,6 @@ def survey(output: Finished, split: str, share: float, show: Callable[[int], obj
     def scan(shard: Record, first: int) -> Survey:
         found = Survey(np.zeros(size, np.int64))
         for rows in output.rows(shard):
-            if rows.ids.flat.max(initial=0) >= size:
-                raise TokenmillError(f"{shard['path']} is damaged; see `tokenmill verify`.")
             if shard["split"] == TRAIN:
                 tally(found.counts, rows.ids.flat)
             lengths, documents = np.unique(np.diff(rows.ids.offsets), return_counts=True)

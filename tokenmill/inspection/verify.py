@@ -99,27 +99,15 @@ def _flaw(output: Finished, name: str) -> str:
 def _scan(output: Finished, shard: Record, wanted: Array) -> tuple[str, dict[int, int] | None]:
     """What is wrong with a shard's rows, and the hashes of those that are wanted, by position."""
     found: dict[int, int] = {}
-    documents = tokens = highest = 0
+    before = 0
     try:
         for ids, _ in output.rows(shard):
             hashes = hash_rows(*ids)
             for row in np.flatnonzero(np.isin(hashes, wanted)):
-                found[documents + int(row)] = int(hashes[row])
-            documents, tokens = documents + ids.rows, tokens + len(ids.flat)
-            highest = max(highest, int(ids.flat.max(initial=0)))
+                found[before + int(row)] = int(hashes[row])
+            before += ids.rows
     except TokenmillError as error:
         return str(error), None
-    if (documents, tokens) != (shard["documents"], shard["tokens"]):
-        expected = f"{shard['documents']:,} and {shard['tokens']:,}"
-        return (
-            f"{shard['path']}: has {documents:,} documents and {tokens:,} tokens, not {expected}",
-            None,
-        )
-    if highest >= (size := output.layout.vocab_size):
-        return (
-            f"{shard['path']}: has the id {highest:,}, and the vocabulary only {size:,} tokens",
-            None,
-        )
     return "", found
 
 
@@ -135,7 +123,7 @@ def _sample_file(
     output: Finished, file: InputFile, record: Record, files: int
 ) -> Iterator[_Sampled]:
     """Documents at even steps through as much of the file as its share allows."""
-    reading = replace(Reading.of(output.settings), on_bad_record="skip")
+    reading = replace(Reading.of(output.settings, output.layout.keep), on_bad_record="skip")
     documents, size = record["documents"], record["text_bytes"] + 1
     reach = min(documents, documents * _BYTES_READ // files // size + 1)
     wanted = min(_SAMPLED_DOCUMENTS, documents * _BYTES_ENCODED // size) // files + 1

@@ -51,6 +51,11 @@ class Model(ABC):
     def roles(self) -> dict[str, str]:
         """The special token for each of `bos`, `eos`, `pad`, `unk` and `mask` that it has."""
 
+    @property
+    def base_sha256(self) -> str:
+        """Of the file that it builds on, which may change while its name does not."""
+        return ""
+
     def count_pairs(self, words: WordCounts) -> Array:
         """The pairs of neighbouring symbols in one partition, if training starts from those."""
         return sum_pairs([])

@@ -38,6 +38,10 @@ class Char(Word):
     def split(self) -> Split:
         return Split((), (components.CHARACTERS,))
 
+    @property
+    def base_sha256(self) -> str:
+        return given.saved.sha256 if (given := self.ready_made()) else ""
+
     def ready_made(self) -> Trained | None:
         if self.vocab is None:
             return None

@@ -51,6 +51,10 @@ class ExtendedBpe(Model):
     def roles(self) -> dict[str, str]:
         return {role: token for role, (token, _) in _base(self).special_tokens.items()}
 
+    @property
+    def base_sha256(self) -> str:
+        return str(vars(self)["_saved"].sha256)
+
     def check_trainable(self) -> None:
         super().check_trainable()
         old = _base(self).vocab_size

@@ -1,10 +1,18 @@
 """The dataset card, by which `datasets` and the Hub know an output's splits."""
 
+import re
 from collections import Counter
+
+import yaml
 
 from tokenmill.manifest import Manifest
 from tokenmill.rows.shard_files import SPLITS
 
+_START, _END = "<!-- tokenmill rewrites this part. -->", "<!-- The rest is yours. -->"
+_NEW = f"---\ntags:\n- tokenmill\n---\n\n# A tokenized corpus\n\n{_START}{_END}\n".encode()
+_PARTS = re.compile(
+    f"---\n(?P<header>.*?\n)---\n(?P<before>.*?){_START}.*?{_END}(?P<after>.*)", re.DOTALL
+)
 _ROWS = {
     "documents": "Each row is one document, whose token ids are in `input_ids`.",
     "packed": (
@@ -21,30 +29,44 @@ _ROWS = {
 }
 
 
-def card_of(content: Manifest) -> bytes:
-    """It names no input, and holds no text of the user's, so it is safe to upload."""
+def card_of(content: Manifest, existing: bytes | None = None) -> bytes | None:
+    """It names no input, so it is safe to upload. It is None if the existing one is not ours.
+
+    Of an existing card, only the marked part and the keys that find the shards are rewritten.
+    """
+    parts = _PARTS.fullmatch(
+        (existing or _NEW).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    )
+    try:
+        header = yaml.safe_load(parts["header"]) if parts else None
+    except yaml.YAMLError:
+        header = None
+    if not parts or not isinstance(header, dict):
+        return None
+
     layout, documents, tokens = content["layout"], Counter[str](), Counter[str]()
     for shard in content["shards"]:
         documents[shard["split"]] += shard["documents"]
         tokens[shard["split"]] += shard["tokens"]
     splits = [split for split in SPLITS if documents[split]]
-
-    lines = ["---", "tags:", "- tokenmill", "- pretokenized"]
-    kind = layout["format"]
+    kind, ours = layout["format"], dict[str, object](viewer=False)
     if kind == "parquet":
         kind = "packed" if layout["pack"] else "documents"
-        lines += ["configs:", "- config_name: default", "  data_files:"]
-        for split in splits:
-            lines += [f"  - split: {split}", f"    path: data/{split}/*.parquet"]
-    else:
-        lines.append("viewer: false")
-    lines += ["---", "", "# A tokenized corpus", ""]
-    lines += [_ROWS[kind].format(**layout), ""]
-    lines += ["| Split | Documents | Tokens |", "|---|---:|---:|"]
+        files = [{"split": split, "path": f"data/{split}/*.parquet"} for split in splits]
+        ours = {"configs": [{"config_name": "default", "data_files": files}]}
+    wanted = {key: value for key, value in header.items() if key != "configs"} | ours
+    text = (
+        parts["header"]
+        if wanted == header
+        else yaml.safe_dump(wanted, allow_unicode=True, sort_keys=False)
+    )
+
+    lines = [_ROWS[kind].format(**layout), "", "| Split | Documents | Tokens |", "|---|---:|---:|"]
     lines += [f"| {split} | {documents[split]:,} | {tokens[split]:,} |" for split in splits]
     lines += [
         "",
         f"The tokenizer, of {layout['vocab_size']:,} tokens, is in `tokenizer/`. `manifest.json` "
-        "has the settings, the inputs and the checksums. The source text's licence applies.",
+        "has the settings, the inputs and the checksums.",
     ]
-    return "\n".join([*lines, ""]).encode()
+    body = "\n".join([_START, "", *lines, "", _END])
+    return f"---\n{text}---\n{parts['before']}{body}{parts['after']}".encode()

@@ -18,6 +18,7 @@ from tokenmill import manifest
 from tokenmill.errors import TokenmillError
 from tokenmill.keys import key_of
 from tokenmill.manifest import Manifest
+from tokenmill.output.card import card_of
 from tokenmill.storage import LocalPlace, Place, Store, for_each
 from tokenmill.storage.local import PARTIAL
 from tokenmill.storage.locks import Check, locked
@@ -56,12 +57,6 @@ class Output:
         )
         return file.removeprefix(f"{folder}/") in self._old_names
 
-    def is_foreign(self, name: str) -> bool:
-        """Whether something that is not ours has this name in the folder."""
-        place = self.folder / name
-        is_there = os.path.lexists(place) if isinstance(place, LocalPlace) else place.entry()
-        return name not in self._old_names and bool(is_there)
-
     def check(self, folders: list[str]) -> None:
         """Refuse to start unless the folders to be written hold nothing that is in the way."""
         for name in folders:
@@ -81,7 +76,7 @@ class Output:
         for name in _folders_of(staged):
             if (self.folder / name).entry():
                 self._refuse_if_foreign(name)
-        for_each(self._refuse_if_foreign, staged)
+        for_each(self._refuse_if_foreign, staged.keys() - {manifest.CARD})
         for_each(lambda place: place.flush(), staged.values())
         self.check_lock()
         journal = {
@@ -135,12 +130,14 @@ class Output:
         (self.folder / JOURNAL).remove()
 
     def _has_its_card(self, content: Manifest) -> bool:
-        """A card that its owner has edited is theirs."""
-        card, record = self.folder / manifest.CARD, content["files"].get(manifest.CARD)
-        return bool(record and card.entry() and card.sha256() == record["sha256"])
+        """A card that its owner has edited is never removed."""
+        card = self.folder / manifest.CARD
+        return bool(content["shards"] and card.entry() and card.read_bytes() == card_of(content))
 
     def _refuse_if_foreign(self, name: str) -> None:
-        if self.is_foreign(name):
+        place = self.folder / name
+        is_there = os.path.lexists(place) if isinstance(place, LocalPlace) else place.entry()
+        if is_there and name not in self._old_names:
             raise TokenmillError(
                 f"{self.folder / name} is in the way, and tokenmill did not write it; "
                 "move it, or choose another --output."

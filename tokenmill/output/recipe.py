@@ -27,8 +27,6 @@ def recipe_of(command: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _located(name: str) -> str:
-    if not is_url(name):
-        return os.path.abspath(name)
     return name if name.startswith("hf://") else str(place_of(name))
 
 

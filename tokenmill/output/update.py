@@ -29,6 +29,23 @@ class Changes:
         return bool(self.new or self.changed or self.dropped)
 
 
+def make_way(published: Manifest, files: Sequence[InputFile]) -> None:
+    """Rename the kept rows of a file that is gone, if another file now has its name."""
+    now, names = {file.name: file for file in files}, {each["path"] for each in published["inputs"]}
+    renamed = {}
+    for record in published["inputs"]:
+        if (
+            record["missing"]
+            and (file := now.get(record["path"]))
+            and file.identity != identity_of(record)
+        ):
+            others = (f"{file.name} (earlier {number})" for number in count(1))
+            renamed[file.name] = next(name for name in others if name not in names)
+    traces = (trace for shard in published["shards"] for trace in shard["inputs"])
+    for each in [*published["inputs"], *traces] if renamed else ():
+        each["path"] = renamed.get(each["path"], each["path"])
+
+
 def find_changes(
     files: Sequence[InputFile], records: Sequence[Record], on_missing: str, listed: Collection[str]
 ) -> Changes:
@@ -42,6 +59,15 @@ def find_changes(
             "to keep those documents, or --on-missing drop to remove them."
         )
     kept = set(missing if on_missing == "keep" else ())
+    gone = {identity_of(before[name])[1:]: name for name in kept if before[name]["bytes"]}
+    for file in files:
+        is_known = file.name in before and file.identity == identity_of(before[file.name])
+        if not is_known and (twin := gone.get(file.identity[1:])):
+            raise TokenmillError(
+                f"{file.name} has the size and time of {twin}, which is gone, so --on-missing keep "
+                "would hold its documents twice. If it was renamed, leave it out of INPUT or give "
+                "--on-missing drop; if it is another file, touch it."
+            )
     return Changes(
         files=now,
         new=[name for name in now if name not in before],

@@ -1,6 +1,7 @@
 """Objects in S3 and Google Cloud Storage. The environment holds endpoints and credentials."""
 
 import functools
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +12,7 @@ from typing import BinaryIO, ClassVar, Self, cast
 import pyarrow as pa
 from pyarrow import fs
 
-from tokenmill.errors import UsageError
+from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.storage.place import Entry, Store
 
 _UPLOAD_BYTES = 16 << 20
@@ -31,7 +32,7 @@ class BucketPlace(Store):
     def parse(cls, name: str) -> Self:
         scheme, _, path = name.partition("://")
         bucket = path.partition("/")[0]
-        if not bucket or ":" in bucket or "@" in bucket:
+        if not re.fullmatch(r"[\w.-]+", bucket):
             raise UsageError(
                 f"Write {scheme}://BUCKET/PATH, and put any credentials in the environment."
             )
@@ -46,7 +47,10 @@ class BucketPlace(Store):
         return _file_system("/".join(self.address.split("/")[:3]))
 
     def entry(self) -> Entry | None:
-        return _entry(self._system.get_file_info(self._path))
+        try:
+            return _entry(self._system.get_file_info(self._path))
+        except pa.ArrowInvalid as error:
+            raise TokenmillError(f"{self}: Arrow cannot use this name ({error}).") from None
 
     def files(self) -> dict[str, Entry]:
         under = fs.FileSelector(self._path, allow_not_found=True, recursive=True)

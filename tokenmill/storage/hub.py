@@ -65,18 +65,23 @@ class HubPlace(WebPlace):
         kind, owner, name, *path = self.address.removeprefix("hf://").split("/")
         return kind.removesuffix("s"), f"{owner}/{name}", "/".join(path)
 
-    def pinned(self) -> Self:
+    @property
+    def is_in_listings_only(self) -> bool:
+        return bool(self._parts[2])
+
+    def pinned(self, pins: dict[object, str] | None = None) -> Self:
         """The same place, at the commit that its revision names now."""
         if re.fullmatch("[0-9a-f]{40}", self.revision):
             return self
-        kind, repository, _ = self._parts
-        info = patiently(
-            self, lambda: hub.repo_info(repository, repo_type=kind, revision=self.revision)
-        )
-        return replace(self, revision=info.sha or self.revision)
+        kind, name, _ = self._parts
+        pins, key = {} if pins is None else pins, (kind, name, self.revision)
+        if key not in pins:
+            info = patiently(self, lambda: hub.repo_info(name, repo_type=kind, revision=key[2]))
+            pins[key] = info.sha or self.revision
+        return replace(self, revision=pins[key])
 
     def entry(self) -> Entry | None:
-        return self.parent.files().get(self.name) if self._parts[2] else None
+        return self.parent.files().get(self.name) if self.is_in_listings_only else None
 
     def files(self) -> dict[str, Entry]:
         kind, repository, path = self._parts

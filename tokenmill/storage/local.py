@@ -24,7 +24,11 @@ class LocalPlace(Store):
 
     @classmethod
     def parse(cls, name: str) -> Self:
-        return cls(str(Path(name).absolute()))
+        """A file has one name from any folder. A `..` is resolved, since it may follow a link."""
+        above, dots, rest = f"{Path(name).absolute()}/".rpartition("/../")
+        return cls(
+            os.path.normpath(os.path.join(os.path.realpath(above + dots) if dots else "", rest))
+        )
 
     def __fspath__(self) -> str:
         return self.address

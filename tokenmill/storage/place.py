@@ -52,8 +52,13 @@ class Place(ABC):
     def parent(self) -> Self:
         return replace(self, address=self.address.rpartition("/")[0] or "/")
 
-    def pinned(self) -> Self:
-        """The same place, held as it is now if it can be."""
+    @property
+    def is_in_listings_only(self) -> bool:
+        """Whether asking about it takes a listing of its folder."""
+        return False
+
+    def pinned(self, pins: dict[object, str] | None = None) -> Self:
+        """The same place, held as it is now if it can be. Those that share `pins` agree."""
         return self
 
     @abstractmethod

@@ -1,6 +1,8 @@
 """Files on a web server, each read in one request for as long as nothing fails."""
 
+import hashlib
 import io
+import re
 import shutil
 import tempfile
 import uuid
@@ -8,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO, ClassVar, Self, cast
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pyarrow as pa
 import requests
@@ -20,6 +22,7 @@ from tokenmill.storage.retry import Backoff, is_passing
 
 _TIMEOUT_SECONDS = (10, 60)
 _READ_BYTES = 256 << 10
+_SIGNING = re.compile("sig|token|key|secret|auth|expire|policy|^x-|^s[etvpk]", re.IGNORECASE)
 _NO_HEAD = (403, 405, 501)
 """A signed URL, for one, is good only for GET."""
 
@@ -53,7 +56,13 @@ class WebPlace(Place):
             self.check(response)
             version = response.headers.get("ETag") or response.headers.get("Last-Modified")
             # A file that has no version may have changed at any time.
-            return Entry(_length(response) or 0, version or f"unknown-{uuid.uuid4().hex}")
+            version = version or f"unknown-{uuid.uuid4().hex}"
+        # The name leaves the query out, though a part of it may choose the file.
+        asked = [
+            pair for pair in parse_qsl(urlsplit(self.address).query) if not _SIGNING.search(pair[0])
+        ]
+        choice = f" {hashlib.sha256(ascii(asked).encode()).hexdigest()[:8]}" if asked else ""
+        return Entry(_length(response) or 0, version + choice)
 
     def files(self) -> dict[str, Entry]:
         return {}

@@ -16,7 +16,7 @@ from tokenmill.kernels.csv_rows import BLANK, STRAY_QUOTE, find_rows
 from tokenmill.kernels.ragged import Array
 
 _DELIMITERS = ",;\t|"
-_HEADER = re.compile(rb"(?:sep=.[\r\n])?[\s,;|]*?^([^\r\n]*\w[^\r\n]*)(?:[\r\n]|\Z)", re.MULTILINE)
+_HEADER = re.compile(rb"(?:sep=.[\r\n])?(?:[ \t,;|]*+[\r\n])*+([^\r\n]*[^\s,;|][^\r\n]*+)")
 _LONGEST_HEADER = 1 << 17
 
 
@@ -25,12 +25,12 @@ def _read(usual: str, source: Source) -> Reader:
     for block in source.blocks():
         first = 0
         if not names:
-            if not (header := _HEADER.search(block[:_LONGEST_HEADER].tobytes())):
-                if block.tobytes().strip():
+            if not (header := _HEADER.match(block.data, endpos=min(len(block), _LONGEST_HEADER))):
+                if block.tobytes().strip(b" \t\r\n,;|"):
                     raise TokenmillError(f"{source.name}: its first line must name its fields.")
                 source.consume(len(block))
                 continue
-            delimiter, names = _parse_header(header[1], usual, source)
+            delimiter, names = _parse_header(bytes(header[1]), usual, source)
             first = header.end()
 
         quoting = source.reading.quoting

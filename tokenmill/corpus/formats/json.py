@@ -21,7 +21,8 @@ from tokenmill.errors import TokenmillError
 from tokenmill.kernels.json_records import rewrite_as_lines, survey_lines
 from tokenmill.kernels.ragged import Array
 
-_SPANS_LINES = re.compile(rb"\s*(?:(\[)|\{[ \t\r]*\n)")
+_SPANS_LINES = re.compile(rb'\s*+(?:(\[)(?![^{\n]*\]\s*\n\s*[{[])|\{[ \t\r]*\n\s*+")')
+"""The start of an array or of an indented record, and not a bad first line of JSON lines."""
 _BLANK = re.compile(rb"\s*")
 _FEW_BYTES = 8 << 10
 """Below this, calling Arrow costs more than it saves."""
@@ -56,7 +57,10 @@ def read(source: Source) -> Reader:
         if is_array and not is_open and not _BLANK.fullmatch(block[end:].data):
             raise TokenmillError(f"{source.name}: more follows its array; write one to a file.")
         if source.is_last and (is_open or not _BLANK.fullmatch(block[end:].data)):
-            raise TokenmillError(f"{source.name}: the JSON is cut short, or a bracket is missing.")
+            raise TokenmillError(
+                f"{source.name}, record {source.line_at(end)}: the JSON is cut short, "
+                "or a bracket or a quote is missing."
+            )
 
         survey = survey_lines(block[:end])
         yield from _read_lines(source, block[:end], survey)

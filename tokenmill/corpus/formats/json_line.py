@@ -1,6 +1,7 @@
 """Reading JSON lines one at a time, which is slow, and says what is wrong with each."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,6 +24,7 @@ from tokenmill.kernels.utf8 import joined
 
 MAX_DEPTH = 256
 _KINDS = {list: "a list", dict: "an object", bool: "true or false", str: "a string"}
+_LINE_END = re.compile(rb"\n|\r(?<=\}\r)(?=\r*\{)")
 _ABSENT = object()
 _LONGEST_INTEGER = 400
 _DECODER = json.JSONDecoder(  # `int` refuses thousands of digits.
@@ -32,7 +34,7 @@ _DECODER = json.JSONDecoder(  # `int` refuses thousands of digits.
 
 def read_slowly(data: bytes, first_line: int, reading: Reading) -> Reader:
     rows: list[tuple[int, bytes, Any]] = []
-    for number, line in enumerate(data.splitlines(), first_line):
+    for number, line in enumerate(_LINE_END.split(data), first_line):
         if line := line.removeprefix(b"\xef\xbb\xbf").strip():
             try:
                 record = _record(line)
