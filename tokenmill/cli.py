@@ -13,7 +13,7 @@ from tokenmill.config import make_settings
 from tokenmill.errors import TokenmillError, UsageError, describe, suggest
 from tokenmill.option import flag
 from tokenmill.options import COMMANDS, OPTIONS, Settings
-from tokenmill.startup import quick_imports
+from tokenmill.startup import quick_start
 from tokenmill.summary import Verdict
 from tokenmill.version import __version__
 
@@ -86,7 +86,7 @@ def _parse(arguments: Sequence[str]) -> tuple[str, Settings]:
 def _exit_status(arguments: Sequence[str]) -> int:
     try:
         command, settings = _parse(arguments)
-        with quick_imports():
+        with quick_start("pandas", "boto3"):
             load(command)
         result = execute(command, settings)
         print(result.to_json() if settings.json else result, flush=True)

@@ -1,22 +1,31 @@
 """Starting a process of ours quickly, by means that only a program may use, and not a library."""
 
+import ctypes
 import gc
 import os
+import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_MALLOC_OPTIONS = {-1: 2**31 - 1, -4: 0, -8: 1}
+"""glibc's M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX, set so that freed memory is used again."""
+
 
 @contextmanager
-def quick_imports() -> Iterator[None]:
-    """Beam and Numba load in a third of the usual time without pandas or the garbage collector."""
+def quick_start(*hidden: str) -> Iterator[None]:
+    """For the program's imports. Beam would load the `hidden` libraries just because it can."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    if platform.libc_ver()[0] == "glibc":  # Clearing fresh pages would take a tenth of the time.
+        for option, value in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)
     gc.disable()
-    sys.modules["pandas"] = None  # type: ignore[assignment]
+    sys.modules |= dict.fromkeys(hidden)  # type: ignore[arg-type]
     try:
         yield
     finally:
-        del sys.modules["pandas"]
+        for name in hidden:
+            del sys.modules[name]
         gc.freeze()
         gc.set_threshold(100_000)
         gc.enable()

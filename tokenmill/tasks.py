@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import TypeVar
 
 from tokenmill.arrow import numbers_to_arrow
@@ -15,7 +16,7 @@ from tokenmill.corpus.shards import Shard
 from tokenmill.corpus.unpacking import unpack
 from tokenmill.counting import as_words_of, count_words, spill
 from tokenmill.counts import CountsFile, read_counts
-from tokenmill.encoding import RowOptions, load_encoder
+from tokenmill.encoding import Encoder, RowOptions, load_encoder
 from tokenmill.rows import Layout, Rows, shuffling, write_rows
 from tokenmill.rows.carrying import CarriedRows
 from tokenmill.saved import find_saved
@@ -79,7 +80,7 @@ class Encoding:
     def rows_of(self, shard: Shard | CarriedRows, tallies: list[Tally]) -> Iterator[Rows]:
         if isinstance(shard, CarriedRows):
             return shard.read(self.layout)
-        encoder = load_encoder(find_saved(self.tokenizer), self.options)
+        encoder = self._encoder
         cached = self.cache and self.cache.read(shard.key, tallies)
         return encoder.encode_chunks(cached) if cached else encoder.encode(shard.read(tallies))
 
@@ -113,6 +114,11 @@ class Encoding:
         """Free the room of a shard's cached chunks, once its rows are safe."""
         if self.cache:
             self.cache.release(shard.key)
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        """Each of a runner's threads unpickles its own `Encoding`, and keeps it between tasks."""
+        return load_encoder(find_saved(self.tokenizer), self.options)
 
     def _write(self, rows: Iterable[Rows], tallies: list[Tally], stem: Store) -> Done:
         written = write_rows(rows, self.layout, stem)

@@ -8,7 +8,7 @@ import time
 import traceback
 from typing import NoReturn
 
-from tokenmill.startup import quick_imports
+from tokenmill.startup import quick_start
 from tokenmill.version import PYTHON, PYTHON_VARIABLE, WRONG_PYTHON_STATUS, __version__
 
 
@@ -21,7 +21,7 @@ def main() -> NoReturn:
     arguments, _ = parser.parse_known_args()
     if os.environ.get(PYTHON_VARIABLE, PYTHON) != PYTHON:  # Pickled code would crash it.
         sys.exit(WRONG_PYTHON_STATUS)
-    with quick_imports():
+    with quick_start():
         from tokenmill.pipelines.runners.harness import serve
     if not arguments.provision_endpoint:
         print(f"This node is ready, with tokenmill {__version__} on Python {PYTHON}.")

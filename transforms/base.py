@@ -1,10 +1,15 @@
 """What the transforms share."""
 
+import heapq
 import os
+import pickle
+import zlib
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, zip_longest
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.options.pipeline_options import DirectOptions, FlinkRunnerOptions
 
 from tokenmill.board import Advance, Board, Done
 from tokenmill.errors import TokenmillError
@@ -44,14 +49,37 @@ class Transform(beam.PTransform):  # type: ignore[misc]
 
 
 class Spread(Transform):
-    """Gives some elements, dealt out among the workers in this order."""
+    """Gives some elements, shared among the workers as evenly as their sizes allow."""
 
-    def __init__(self, elements: Iterable[Any]) -> None:
+    def __init__(
+        self, elements: Iterable[Any], size_of: Callable[[Any], int] = lambda _: 1
+    ) -> None:
         super().__init__()
-        self._elements = list(elements)
+        # Beam copies what it is given many times over, through bzip2, so it gets little.
+        self._packed = [(size_of(each), zlib.compress(pickle.dumps(each), 1)) for each in elements]
 
     def expand(self, pipeline: PCollection) -> PCollection:
-        return pipeline | beam.Create(self._elements).with_output_types(Any)
+        def unpack(packed: bytes) -> list[Any]:
+            return [pickle.loads(zlib.decompress(packed))] if packed else []
+
+        options = pipeline.pipeline.options
+        workers = options.view_as(FlinkRunnerOptions).parallelism
+        workers = max(workers, options.view_as(DirectOptions).direct_num_workers, 1)
+        # The local runner and Flink deal elements out in turn, so a worker's nth comes in round n.
+        hands = _deal(self._packed, min(workers, len(self._packed)))
+        rounds = chain.from_iterable(zip_longest(*hands, fillvalue=b""))
+        return pipeline | beam.Create(rounds) | beam.FlatMap(unpack).with_output_types(Any)
+
+
+def _deal(sized: list[tuple[int, bytes]], workers: int) -> list[list[bytes]]:
+    """From the largest down, each goes to whoever has least."""
+    hands: list[list[bytes]] = [[] for _ in range(workers)]
+    loads = [(0, worker) for worker in range(workers)]
+    for size, element in sorted(sized, key=lambda pair: -pair[0]):
+        load, worker = loads[0]
+        hands[worker].append(element)
+        heapq.heapreplace(loads, (load + size + 1, worker))
+    return hands
 
 
 def once(

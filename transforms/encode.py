@@ -10,6 +10,7 @@ import apache_beam as beam
 import pyarrow as pa
 
 from tokenmill.board import Board
+from tokenmill.corpus.pieces import Kept
 from tokenmill.corpus.shards import FileShard, Shard
 from tokenmill.encoding import RowOptions, load_encoder
 from tokenmill.errors import TokenmillError
@@ -41,9 +42,20 @@ def _as_argument(tokenizer: TokenizerSource, options: RowOptions) -> object:
     return os.path.abspath(tokenizer) if os.path.exists(tokenizer) else os.fspath(tokenizer)
 
 
-def _layout(shard: Shard, tokenizer: str, options: RowOptions) -> Layout:
-    size = load_encoder(find_saved(tokenizer), options).backend.vocab_size
-    return Layout(vocab_size=size, keep=shard.reading.keep if isinstance(shard, FileShard) else ())
+class _Encodings(dict[tuple[str, tuple[Kept, ...]], Encoding]):
+    """Made as they are needed, since the tokenizer may not be trained until the pipeline runs."""
+
+    def __init__(self, options: RowOptions) -> None:
+        self._options = options
+
+    def of(self, shard: Shard, tokenizer: str) -> Encoding:
+        keep = shard.reading.keep if isinstance(shard, FileShard) else ()
+        if (tokenizer, keep) not in self:
+            size = load_encoder(find_saved(tokenizer), self._options).backend.vocab_size
+            self[tokenizer, keep] = Encoding(
+                tokenizer, self._options, Layout(vocab_size=size, keep=keep)
+            )
+        return self[tokenizer, keep]
 
 
 class EncodeDocuments(Transform):
@@ -58,10 +70,10 @@ class EncodeDocuments(Transform):
         self._tokenizer = _as_argument(tokenizer, self._options)
 
     def expand(self, documents: PCollection) -> PCollection:
-        options = self._options
+        encodings = _Encodings(self._options)
 
         def encode(shard: Shard, tokenizer: str) -> Iterator[pa.Table]:
-            encoding = Encoding(tokenizer, options, _layout(shard, tokenizer, options))
+            encoding = encodings.of(shard, tokenizer)
             for rows in encoding.rows_of(shard, []):
                 yield pa.Table.from_batches([rows.to_arrow(encoding.layout)])
 
@@ -78,7 +90,7 @@ class WriteShards(Transform):
         self._folder = fresh_folder(folder)
 
     def expand(self, shards: PCollection) -> PCollection:
-        folder, options = self._folder, self._options
+        folder, encodings = self._folder, _Encodings(self._options)
 
         def write(shard: FileShard, tokenizer: str) -> Iterator[WrittenShard]:
             if not isinstance(shard, FileShard):
@@ -86,7 +98,7 @@ class WriteShards(Transform):
                     "WriteShards takes the shards of ReadCorpus. For strings, which have no "
                     "order, use EncodeDocuments and beam.io.WriteToParquetBatched."
                 )
-            encoding = Encoding(tokenizer, options, _layout(shard, tokenizer, options))
+            encoding = encodings.of(shard, tokenizer)
             for each in once(None, folder / shard.name, 0, partial(encoding.write, shard))[
                 "shards"
             ]:

@@ -33,8 +33,7 @@ class ReadShards(Spread):
     """Gives shards that are already planned."""
 
     def __init__(self, shards: Iterable[FileShard | CarriedRows]) -> None:
-        # Runners deal them out in turn, which is fairest from the largest down.
-        super().__init__(sorted(shards, key=lambda shard: -shard.stored_bytes))
+        super().__init__(shards, lambda shard: shard.stored_bytes)
 
 
 class ReadCorpus(ReadShards):
@@ -67,7 +66,9 @@ class UnpackFiles(Transform):
             once(board, stem, file.bytes, partial(unpack_file, file, reading, size))
             yield file.name
 
-        return pipeline | Spread(self._files.items()) | self._each(unpack)
+        return (
+            pipeline | Spread(self._files.items(), lambda each: each[1].bytes) | self._each(unpack)
+        )
 
 
 class _Gather(beam.DoFn):  # type: ignore[misc]

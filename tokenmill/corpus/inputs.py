@@ -4,6 +4,7 @@ import functools
 import glob
 import os
 import re
+import stat
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from tokenmill.corpus.formats import KNOWN_NAMES, named_format
 from tokenmill.corpus.pieces import InputFile
 from tokenmill.errors import MissingFileError, TokenmillError
 from tokenmill.storage import Entry, LocalPlace, Place, place_of
+from tokenmill.storage.local import entry_of
 
 _WILDCARD = re.compile(r"[*?[]")
 _OF_AN_OUTPUT = re.compile(
@@ -151,10 +153,12 @@ def _output_in(folder: Place) -> list[Place]:
 def _local(name: str) -> Iterator[_Found]:
     real_folder = functools.cache(os.path.realpath)
     for path, is_named in _local_paths(Path(LocalPlace.parse(name))):
-        place = LocalPlace(path)
-        folder, _, end = path.rpartition("/")
-        real = os.path.realpath(path) if os.path.islink(path) else f"{real_folder(folder)}/{end}"
-        yield _Found(place, place.entry(), is_named, real)
+        place, status = LocalPlace(path), os.lstat(path)
+        if stat.S_ISLNK(status.st_mode):
+            yield _Found(place, place.entry(), is_named, os.path.realpath(path))
+        else:
+            folder, _, end = path.rpartition("/")
+            yield _Found(place, entry_of(status), is_named, f"{real_folder(folder)}/{end}")
 
 
 def _local_paths(name: Path) -> Iterator[tuple[str, bool]]:
@@ -162,7 +166,7 @@ def _local_paths(name: Path) -> Iterator[tuple[str, bool]]:
     root = next(each for each in (name, *name.parents) if os.path.exists(each))
     pattern = str(name.relative_to(root))
     if "**" in pattern:  # `glob` would follow links round in circles.
-        under = (os.path.relpath(path, root) for path in _walk(str(root), frozenset()))
+        under = (path.removeprefix(str(root)).lstrip("/") for path in _walk(str(root), frozenset()))
         yield from ((str(root / each), is_named) for each, is_named in _matching(under, pattern))
         return
     # A glob passes over a folder that it may not open, and would lose its documents.

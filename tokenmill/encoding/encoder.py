@@ -11,6 +11,7 @@ from tokenmill.chunking import ChunkBatch, chunk
 from tokenmill.corpus.documents import Documents
 from tokenmill.encoding.backend import Backend
 from tokenmill.encoding.json_backend import JsonBackend
+from tokenmill.encoding.memo import Memo
 from tokenmill.encoding.sentencepiece_backend import SentencePieceBackend
 from tokenmill.encoding.template import RowOptions, ends_of
 from tokenmill.kernels.ragged import (
@@ -33,7 +34,7 @@ _loading = threading.Lock()
 
 
 class Encoder:
-    """A tokenizer, and the options of its rows."""
+    """A tokenizer and the options of its rows, for one thread to use."""
 
     def __init__(self, backend: Backend, options: RowOptions) -> None:
         self.backend = backend
@@ -85,7 +86,7 @@ class Encoder:
         for batch in batches:
             if batch.is_fresh:
                 words, chunks = RaggedBuilder(self._dtype), RaggedBuilder(self._dtype)
-            words.append(self.backend.tokenize(batch.new_words))
+            words.append(self._tokenize(batch.new_words))
             chunks.append(gather(words.filled, batch.new_chunks))
             ids = gather(chunks.filled, batch.documents, self._before, self._after)
             yield Rows(ids, batch.labels)
@@ -96,6 +97,10 @@ class Encoder:
         if self._added_eos:  # A text that spells its own EOS at its end gets no second one.
             rows = [row[:-1] if row[-1:] == self._added_eos else row for row in rows]
         return [self._before + row + self._after for row in rows]
+
+    @functools.cached_property
+    def _tokenize(self) -> Memo:
+        return Memo(self.backend.tokenize)
 
     def _whole(self, documents: Ragged) -> Ragged:
         return lists_of(

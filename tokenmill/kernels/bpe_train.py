@@ -8,6 +8,7 @@ floor can be forgotten.
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +75,6 @@ class Merger:
         pairs["start"] = ends - pairs["places"]
         listed = int(pairs["places"].sum())
         sites = np.empty(pairs["places"].max(initial=0), _SITE)
-        pairs["places"] = 0
 
         # Each merge at a place removes a token from the lattice, and takes room for one place.
         places = padded(1 + listed + len(lattice.cells), np.uint32)
@@ -121,15 +121,45 @@ def _ids(key: int) -> tuple[int, int]:
     return left - 1, right - 1
 
 
-@kernel
 def _list_places(lattice: Lattice, pairs: Array, places: Array) -> None:
+    """Two threads work inwards from the lattice's ends, and so fill each list from both ends."""
+    middle = len(lattice.cells) // 2
+    while lattice.cells[middle]["token"] != BOUNDARY:
+        middle += 1
+    firsts = pairs["start"].copy()
+    with ThreadPoolExecutor(1) as pool:
+        backwards = pool.submit(
+            _list_backwards, lattice, middle, pairs, firsts + pairs["places"], places
+        )
+        _list_forwards(lattice, middle, pairs, firsts, places)
+        backwards.result()
+
+
+@kernel
+def _list_forwards(
+    lattice: Lattice, stop: int, pairs: Array, cursors: Array, places: Array
+) -> None:
     place = 0
-    while place < len(lattice.cells) - 1:
+    while place < stop:
         key, following = pair_at(lattice, place)
-        pair = pairs[slot_of(pairs, key)]
-        places[unsigned(pair.start + pair.places)] = place  # A free slot leads `_NOWHERE`.
-        pair.places += pair.key != FREE
+        slot = slot_of(pairs, key)
+        if pairs[slot].key != FREE:
+            places[unsigned(cursors[slot])] = place
+            cursors[slot] += 1
         place = following
+
+
+@kernel
+def _list_backwards(
+    lattice: Lattice, stop: int, pairs: Array, cursors: Array, places: Array
+) -> None:
+    place = len(lattice.cells) - 1
+    while place > stop:
+        place -= lattice.lengths[lattice.cells[unsigned(place - 1)].token]
+        slot = slot_of(pairs, pair_at(lattice, place)[0])
+        if pairs[slot].key != FREE:
+            cursors[slot] -= 1
+            places[unsigned(cursors[slot])] = place
 
 
 @kernel

@@ -11,12 +11,15 @@ from tokenmill.rows.layout import Format, Layout, Rows, Write
 from tokenmill.storage import Place, Store
 
 _ROW_GROUP_TOKENS = 4 << 20
+_SLICE_TOKENS = 1 << 16
+"""Arrow makes several passes over each slice, which are quicker while it is in the cache."""
 # BYTE_STREAM_SPLIT would be faster than the dictionary encoding, but Spark 3.5 can't read it.
 _OPTIONS = {
     "compression": "zstd",
     "compression_level": 1,
     "write_statistics": False,
     "data_page_size": 1 << 17,
+    "write_batch_size": 1 << 13,
 }
 
 
@@ -27,8 +30,10 @@ class _RowGroups:
         self._size = 0
 
     def add(self, batch: pa.RecordBatch) -> None:
-        self._batches.append(batch)
-        self._size += len(batch.column(0).values) + len(batch)
+        size = len(batch.column(0).values) + len(batch)
+        step = len(batch) * _SLICE_TOKENS // max(size, 1) + 1
+        self._batches += (batch.slice(start, step) for start in range(0, len(batch), step))
+        self._size += size
         if self._size >= _ROW_GROUP_TOKENS:
             self.flush()
 

@@ -18,6 +18,10 @@ PARTIAL = ".partial"
 """The end of the hidden name under which a file is written."""
 
 
+def entry_of(status: os.stat_result) -> Entry | None:
+    return Entry(status.st_size, str(status.st_mtime_ns)) if stat.S_ISREG(status.st_mode) else None
+
+
 @dataclass(frozen=True, repr=False)
 class LocalPlace(Store):
     SECONDS_BETWEEN_POLLS: ClassVar = 0.1
@@ -35,11 +39,9 @@ class LocalPlace(Store):
 
     def entry(self) -> Entry | None:
         try:
-            status = os.stat(self.address)
+            return entry_of(os.stat(self.address))
         except (FileNotFoundError, NotADirectoryError):
             return None
-        is_file = stat.S_ISREG(status.st_mode)
-        return Entry(status.st_size, str(status.st_mtime_ns)) if is_file else None
 
     def files(self) -> dict[str, Entry]:
         found = {}
