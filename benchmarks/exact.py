@@ -18,7 +18,7 @@ import tokenizers
 import transformers
 
 import tokenmill
-from tokenmill.options import MODELS
+from tokenmill.settings.options import MODELS
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from helpers import files_of, model_in, reference_model, reference_rows, rows_of

@@ -5,18 +5,14 @@ from dataclasses import dataclass
 
 import apache_beam as beam
 
-from tokenmill import counts
-from tokenmill.chunk_cache import ChunkCache
-from tokenmill.counting import PARTITIONS
-from tokenmill.counts import CountsFile
 from tokenmill.errors import TokenmillError
 from tokenmill.keys import key_of
 from tokenmill.manifest import Record
 from tokenmill.models import Model, model_of
-from tokenmill.options import Settings
 from tokenmill.output.update import Plan
 from tokenmill.pipelines.job import Job, open_job
 from tokenmill.pipelines.unpack import Sharding, make_shards
+from tokenmill.settings.options import Settings
 from tokenmill.storage import Store
 from tokenmill.summary import Summary
 from tokenmill.transforms.count import (
@@ -28,6 +24,10 @@ from tokenmill.transforms.count import (
     WritePairs,
 )
 from tokenmill.transforms.read import ReadShards
+from tokenmill.words import counts
+from tokenmill.words.chunk_cache import ChunkCache
+from tokenmill.words.counting import PARTITIONS
+from tokenmill.words.counts import CountsFile
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,6 @@ from tokenmill.errors import TokenmillError
 from tokenmill.kernels.jit import on_compile
 from tokenmill.manifest import Manifest, Record
 from tokenmill.models import Model
-from tokenmill.options import OPTIONS, Settings
 from tokenmill.output.card import card_of
 from tokenmill.output.folder import Output, open_output
 from tokenmill.output.recipe import check_same, recipe_of
@@ -24,9 +23,10 @@ from tokenmill.output.records import totals_of
 from tokenmill.output.update import Changes, find_changes, make_way
 from tokenmill.pipelines.runners.cluster import ClusterRunner
 from tokenmill.pipelines.runners.local import Runner, Wire
-from tokenmill.progress import Progress
+from tokenmill.settings.options import OPTIONS, Settings
 from tokenmill.storage import Store, for_each, is_url, store_of
 from tokenmill.summary import Summary
+from tokenmill.system.progress import Progress
 
 
 @dataclass

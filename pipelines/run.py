@@ -1,17 +1,17 @@
 """`tokenmill run`: count, train and encode, reading the corpus once."""
 
-from tokenmill.chunk_cache import ChunkCache
 from tokenmill.encoding import RowOptions, load_encoder
 from tokenmill.errors import UsageError
 from tokenmill.keys import key_of
 from tokenmill.models import model_of
-from tokenmill.options import Settings
 from tokenmill.pipelines.encode import NO_EOS, encode_phase, plan_shards
 from tokenmill.pipelines.job import open_job
 from tokenmill.pipelines.train import count_and_train
-from tokenmill.saved import find_saved
+from tokenmill.settings.options import Settings
+from tokenmill.spec.saved import find_saved
 from tokenmill.storage import LocalPlace
 from tokenmill.summary import Summary
+from tokenmill.words.chunk_cache import ChunkCache
 
 _SPARE_BYTES = 1 << 30
 

@@ -4,23 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tokenmill import counts
 from tokenmill.board import Done
-from tokenmill.chunk_cache import ChunkCache
-from tokenmill.counting import commonest
-from tokenmill.counts import CountsFile, WordCounts
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.lattice import PAIR, sum_pairs
 from tokenmill.keys import key_of
-from tokenmill.machine import memory_limit
 from tokenmill.models import Model, model_of
-from tokenmill.options import Settings
 from tokenmill.output.update import Plan
 from tokenmill.pipelines.count import Counted, count_phase
 from tokenmill.pipelines.job import Job, open_job
 from tokenmill.pipelines.unpack import Sharding, make_shards
+from tokenmill.settings.options import Settings
 from tokenmill.storage import Store, for_each
 from tokenmill.summary import Summary
+from tokenmill.system.machine import memory_limit
+from tokenmill.words import counts
+from tokenmill.words.chunk_cache import ChunkCache
+from tokenmill.words.counting import commonest
+from tokenmill.words.counts import CountsFile, WordCounts
 
 _PROGRAM_BYTES = 400 << 20
 

@@ -70,7 +70,7 @@ def fill(arguments, output, size, rng):
 
     while True:
         shutil.rmtree(output, ignore_errors=True)
-        resize(max(int(size * 2 * rng.random() ** 2), 4096))
+        resize(max(int(4 * size * rng.random()), 4096))
         done = subprocess.run(job(arguments, output), capture_output=True, text=True)
         resize(100 * size)
         if done.returncode:

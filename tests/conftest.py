@@ -43,7 +43,7 @@ def small_shards(monkeypatch):
     monkeypatch.setattr("tokenmill.corpus.source.BLOCK_BYTES", 2048)
     monkeypatch.setattr("tokenmill.corpus.formats.json._FEW_BYTES", 200)
     monkeypatch.setattr("tokenmill.corpus.formats.json._RETRY_BYTES", 500)
-    monkeypatch.setattr("tokenmill.chunking.DICTIONARY_BYTES", 40_000)
+    monkeypatch.setattr("tokenmill.words.chunking.DICTIONARY_BYTES", 40_000)
 
 
 @pytest.fixture(scope="session")

@@ -13,13 +13,13 @@ import pyarrow.parquet as pq
 import tokenizers
 from hypothesis import strategies as st
 
-from tokenmill.config import make_settings
 from tokenmill.corpus.documents import batches_of
 from tokenmill.corpus.finding import corpus_of, list_files
 from tokenmill.corpus.plan import plan_shards
 from tokenmill.encoding import RowOptions, load_encoder
 from tokenmill.kernels.ragged import ragged
-from tokenmill.options import MODELS
+from tokenmill.settings.config import make_settings
+from tokenmill.settings.options import MODELS
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "examples" / "sample.jsonl"

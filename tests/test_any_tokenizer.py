@@ -15,11 +15,12 @@ from hypothesis import strategies as st
 from layouts import PUBLISHED, llama2, llama3, precompiled
 
 import tokenmill
-from tokenmill import TokenmillError, UsageError, assembly, components
+from tokenmill import TokenmillError, UsageError, assembly
 from tokenmill.encoding import load_encoder
 from tokenmill.kernels.regex_split import GPT2, GPT4
 from tokenmill.models import make_model
-from tokenmill.saved import Saved, find_saved
+from tokenmill.spec import components
+from tokenmill.spec.saved import Saved, find_saved
 
 GPT2_STEP = components.byte_level(use_regex=True)
 NORMALIZERS = [

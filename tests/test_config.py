@@ -3,11 +3,11 @@ from helpers import ROOT, SAMPLE
 
 import tokenmill
 from tokenmill import UsageError
-from tokenmill.config import make_settings
 from tokenmill.models import model_of
-from tokenmill.option import flag
-from tokenmill.options import OPTIONS
 from tokenmill.pipelines.runners.beam_options import make_options
+from tokenmill.settings.config import make_settings
+from tokenmill.settings.option import flag
+from tokenmill.settings.options import OPTIONS
 
 NEEDED = {"inputs": "a.jsonl", "output": "out"}
 

@@ -9,7 +9,7 @@ from helpers import SAMPLE, files_of, write_corpus
 
 import tokenmill
 from tokenmill import Tokenizer, TokenmillError
-from tokenmill.options import MODELS
+from tokenmill.settings.options import MODELS
 
 
 def trained(folder, **options):

@@ -25,9 +25,9 @@ from layouts import like_ours, sentencepiece_like_ours
 
 import tokenmill
 from tokenmill import Tokenizer, UsageError
-from tokenmill.counts import WordCounts
 from tokenmill.models.unigram_seeds import find_seeds
-from tokenmill.saved import find_saved
+from tokenmill.spec.saved import find_saved
+from tokenmill.words.counts import WordCounts
 
 BERT_TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 HELD_OUT = prose(200, seed=7)

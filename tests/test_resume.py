@@ -3,14 +3,17 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from helpers import ROOT, files_of, json_lines, manifest_of, product_of, saved, write_corpus
 
 import tokenmill
-from tokenmill import Tokenizer, TokenmillError, machine
+from tokenmill import Tokenizer, TokenmillError
+from tokenmill.board import Board
 from tokenmill.corpus.shards import FileShard
 from tokenmill.models.byte_bpe import ByteBpe
+from tokenmill.system import machine
 from tokenmill.tasks import Encoding
 
 
@@ -104,3 +107,23 @@ def test_max_words_trains_on_the_commonest(tmp_path):
     tokenmill.train(write_corpus(tmp_path / "a.jsonl", texts), tmp_path / "out", max_words=5)
     Tokenizer().train_from_texts(text for text in texts if "x" * 35 in text).save(tmp_path / "few")
     assert files_of(tmp_path / "out/tokenizer") == files_of(tmp_path / "few")
+
+
+@pytest.mark.usefixtures("small_shards")
+@pytest.mark.parametrize("options", [{}, {"shuffle": 1, "format": "megatron"}], ids=str)
+def test_each_task_beside_its_twin_and_then_again(tmp_path, texts, monkeypatch, options):
+    job = {"inputs": write_corpus(tmp_path / "a.jsonl.gz", texts), "vocab_size": 600, **options}
+    tokenmill.run(output=tmp_path / "alone", **job)
+    once = Board.once
+
+    def with_a_twin(board, *arguments):
+        with ThreadPoolExecutor(2) as pool:
+            twins = [pool.submit(once, board, *arguments) for _ in range(2)]
+        return [twin.result() for twin in twins][-1]
+
+    monkeypatch.setattr(Board, "once", with_a_twin)
+    monkeypatch.setattr(
+        Encoding, "_encoder", property(Encoding._encoder.func)
+    )  # One for each twin.
+    tokenmill.run(output=tmp_path / "twins", beam={"direct_runner_bundle_repeat": 1}, **job)
+    assert files_of(tmp_path / "twins") == files_of(tmp_path / "alone")

@@ -3,15 +3,15 @@
 import random
 import tracemalloc
 
-from tokenmill.chunking import chunk
 from tokenmill.corpus.documents import batches_of
-from tokenmill.counting import count_words, spill
 from tokenmill.models import make_model
 from tokenmill.storage import store_of
+from tokenmill.words.chunking import chunk
+from tokenmill.words.counting import count_words, spill
 
 
 def test_memory_does_not_follow_the_size_of_a_shard(tmp_path, monkeypatch):
-    monkeypatch.setattr("tokenmill.chunking.DICTIONARY_BYTES", 1 << 20)
+    monkeypatch.setattr("tokenmill.words.chunking.DICTIONARY_BYTES", 1 << 20)
     rng = random.Random(0)
     words = ["".join(map(chr, rng.choices(range(0x4E00, 0x9000), k=5))) for _ in range(500)]
 

@@ -9,7 +9,7 @@ from helpers import files_of, rows_of
 
 import tokenmill.tokenizer
 from tokenmill import Tokenizer, TokenmillError
-from tokenmill.options import MODELS
+from tokenmill.settings.options import MODELS
 
 
 def test_its_docstring():

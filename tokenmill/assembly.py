@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from tokenmill.components import sequence
-from tokenmill.reference import Spec
-from tokenmill.saved import CONFIG, GENERIC_CLASS, SPEC, as_json
+from tokenmill.spec.components import sequence
+from tokenmill.spec.reference import Spec
+from tokenmill.spec.saved import CONFIG, GENERIC_CLASS, SPEC, as_json
 from tokenmill.splits import Split
 
 

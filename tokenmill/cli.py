@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from tokenmill.commands import execute, load
-from tokenmill.config import make_settings
 from tokenmill.errors import TokenmillError, UsageError, describe, suggest
-from tokenmill.option import flag
-from tokenmill.options import COMMANDS, OPTIONS, Settings
-from tokenmill.startup import quick_start
+from tokenmill.settings.config import make_settings
+from tokenmill.settings.option import flag
+from tokenmill.settings.options import COMMANDS, OPTIONS, Settings
 from tokenmill.summary import Verdict
+from tokenmill.system.startup import quick_start
 from tokenmill.version import __version__
 
 _USAGE = {"verify": "DIR", "report": "DIR", "show": "DIR [TEXT...]"}

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable
 from pkgutil import resolve_name
 from typing import Any
 
-from tokenmill.config import make_settings
 from tokenmill.errors import TokenmillError, describe
-from tokenmill.options import JOBS, Settings
+from tokenmill.settings.config import make_settings
+from tokenmill.settings.options import JOBS, Settings
 from tokenmill.summary import Report, Summary, Verdict
 
 StrPath = str | os.PathLike[str]

@@ -1,6 +1,7 @@
 """The errors that a user can act on. Each message names the file, the cause and the way out."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -23,6 +24,8 @@ def describe(error: BaseException) -> str:
     if isinstance(error, TokenmillError) or not isinstance(error, OSError):
         return str(error)
     cause = error.strerror or str(error)
+    if re.search("ACCESS_DENIED|NETWORK_CONNECTION|NO_SUCH_BUCKET|UNAUTHENTICATED", cause):
+        return f"{cause.rstrip('.')}. Check the bucket's name, its endpoint and the credentials."
     return f"{error.filename}: {cause}" if error.filename else cause
 
 

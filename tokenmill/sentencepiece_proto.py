@@ -6,9 +6,10 @@ from typing import Any, TypeAlias
 
 from sentencepiece import sentencepiece_model_pb2
 
-from tokenmill import assembly, components, reference
-from tokenmill.components import MARKER, escape
-from tokenmill.reference import Spec
+from tokenmill import assembly
+from tokenmill.spec import components, reference
+from tokenmill.spec.components import MARKER, escape
+from tokenmill.spec.reference import Spec
 from tokenmill.splits import Split
 
 ModelProto: TypeAlias = sentencepiece_model_pb2.ModelProto

@@ -7,21 +7,21 @@ from typing import TypeVar
 
 from tokenmill.arrow import numbers_to_arrow
 from tokenmill.board import Advance, Done
-from tokenmill.chunk_cache import ChunkCache
-from tokenmill.chunking import ChunkBatch, chunk
 from tokenmill.corpus.documents import Documents, Labels, Use
 from tokenmill.corpus.pieces import InputFile, Reading
 from tokenmill.corpus.reader import Tally
 from tokenmill.corpus.shards import Shard
 from tokenmill.corpus.unpacking import unpack
-from tokenmill.counting import as_words_of, count_words, spill
-from tokenmill.counts import CountsFile, read_counts
 from tokenmill.encoding import Encoder, RowOptions, load_encoder
 from tokenmill.rows import Layout, Rows, shuffling, write_rows
 from tokenmill.rows.carrying import CarriedRows
-from tokenmill.saved import find_saved
+from tokenmill.spec.saved import find_saved
 from tokenmill.splits import Split
 from tokenmill.storage import Store
+from tokenmill.words.chunk_cache import ChunkCache
+from tokenmill.words.chunking import ChunkBatch, chunk
+from tokenmill.words.counting import as_words_of, count_words, spill
+from tokenmill.words.counts import CountsFile, read_counts
 
 Batch = TypeVar("Batch", Documents, ChunkBatch, Rows)
 

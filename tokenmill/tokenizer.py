@@ -10,17 +10,17 @@ from typing import Any, Self
 
 from tokenmill import commands
 from tokenmill.arrow import lists_to_arrow
-from tokenmill.chunking import chunk
 from tokenmill.corpus.documents import batches_of, checked
-from tokenmill.counting import count_words, sum_counts
 from tokenmill.encoding import Encoder, RowOptions, load_encoder
 from tokenmill.encoding.backend import Backend
 from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.models import make_model
 from tokenmill.models.vocab_files import MergesSource, VocabSource, read_merges, read_vocab
-from tokenmill.options import DEFAULT_MODEL, OPTIONS
-from tokenmill.saved import Saved, find_saved
+from tokenmill.settings.options import DEFAULT_MODEL, OPTIONS
+from tokenmill.spec.saved import Saved, find_saved
 from tokenmill.storage import store_of
+from tokenmill.words.chunking import chunk
+from tokenmill.words.counting import count_words, sum_counts
 
 _STATE_VERSION = 1
 _MANY_CHARACTERS = 200_000

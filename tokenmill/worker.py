@@ -8,7 +8,7 @@ import time
 import traceback
 from typing import NoReturn
 
-from tokenmill.startup import quick_start
+from tokenmill.system.startup import quick_start
 from tokenmill.version import PYTHON, PYTHON_VARIABLE, WRONG_PYTHON_STATUS, __version__
 
 

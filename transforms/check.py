@@ -46,13 +46,13 @@ class CheckWorkers(Transform):
             """Pickled whole, and with only strings, so that any release can run it."""
             import socket
 
-            import tokenmill
+            from tokenmill.version import __version__ as theirs
 
             def fail(cause: str) -> None:
                 raise RuntimeError(f"{finding}The node {socket.gethostname()} {cause}{finding}")
 
-            if tokenmill.__version__ != version:
-                fail(f"has tokenmill {tokenmill.__version__}; install {version}, as here.")
+            if theirs != version:
+                fail(f"has tokenmill {theirs}; install {version}, as here.")
             from tokenmill.storage import store_of
 
             try:

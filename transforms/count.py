@@ -7,20 +7,20 @@ from typing import Any
 
 import apache_beam as beam
 
-from tokenmill import counting, counts
 from tokenmill.board import Advance, Board, Done
-from tokenmill.chunk_cache import ChunkCache
 from tokenmill.corpus.shards import Shard
-from tokenmill.counts import CountsFile, WordCounts
 from tokenmill.kernels.lattice import sum_pairs
 from tokenmill.kernels.ragged import Array
 from tokenmill.keys import key_of
 from tokenmill.models import Model
-from tokenmill.options import OPTIONS
+from tokenmill.settings.options import OPTIONS
 from tokenmill.storage import Store, store_of
 from tokenmill.tasks import count_shard, respill_counts
 from tokenmill.transforms.base import Folder, PCollection, Spread, Transform, fresh_folder, once
 from tokenmill.transforms.read import as_shards
+from tokenmill.words import counting, counts
+from tokenmill.words.chunk_cache import ChunkCache
+from tokenmill.words.counts import CountsFile, WordCounts
 
 Partition = tuple[int, WordCounts]
 

@@ -16,7 +16,7 @@ from tokenmill.encoding import RowOptions, load_encoder
 from tokenmill.errors import TokenmillError
 from tokenmill.rows import Layout
 from tokenmill.rows.carrying import CarriedRows
-from tokenmill.saved import find_saved
+from tokenmill.spec.saved import find_saved
 from tokenmill.storage import Store
 from tokenmill.tasks import Encoding
 from tokenmill.transforms.base import Folder, PCollection, Transform, fresh_folder, once

@@ -11,7 +11,6 @@ import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
 
 from tokenmill.board import Board
-from tokenmill.config import make_settings
 from tokenmill.corpus.documents import checked
 from tokenmill.corpus.inputs import Inputs
 from tokenmill.corpus.pieces import InputFile, Reading
@@ -20,6 +19,7 @@ from tokenmill.corpus.preview import parse_kept, with_types
 from tokenmill.corpus.shards import FileShard, MemoryShard, Shard
 from tokenmill.errors import TokenmillError, UsageError, suggest
 from tokenmill.rows.carrying import CarriedRows
+from tokenmill.settings.config import make_settings
 from tokenmill.storage import Store
 from tokenmill.tasks import unpack_file
 from tokenmill.transforms.base import PCollection, Spread, Transform, once

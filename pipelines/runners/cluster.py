@@ -11,7 +11,6 @@ from apache_beam.options.pipeline_options import PortableOptions
 
 from tokenmill.board import Board
 from tokenmill.errors import TokenmillError
-from tokenmill.options import Settings
 from tokenmill.output.folder import Output
 from tokenmill.pipelines.runners.beam_options import check_values
 from tokenmill.pipelines.runners.local import Runner, Wire, watch
@@ -22,8 +21,9 @@ from tokenmill.pipelines.runners.session import (
     open_session,
     run_to_the_end,
 )
-from tokenmill.progress import Progress
+from tokenmill.settings.options import Settings
 from tokenmill.storage import Place
+from tokenmill.system.progress import Progress
 from tokenmill.transforms.check import FINDING, CheckWorkers
 from tokenmill.version import PYTHON, WRONG_PYTHON_STATUS
 

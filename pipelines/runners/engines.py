@@ -13,7 +13,7 @@ from apache_beam.runners.portability.flink_runner import MAGIC_HOST_NAMES, Flink
 from apache_beam.runners.portability.spark_runner import LOCAL_MASTER_PATTERN, SparkJarJobServer
 
 from tokenmill.errors import TokenmillError
-from tokenmill.machine import cores
+from tokenmill.system.machine import cores
 
 _SECONDS_TO_ANSWER = 10
 _OPENED = [f"--add-opens=java.base/java.{name}=ALL-UNNAMED" for name in ("lang", "util", "nio")]

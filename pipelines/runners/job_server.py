@@ -15,7 +15,7 @@ from apache_beam.options.pipeline_options import JobServerOptions, PipelineOptio
 
 from tokenmill.errors import MissingFileError, TokenmillError
 from tokenmill.pipelines.runners.engines import Engine
-from tokenmill.tether import tethered
+from tokenmill.system.tether import tethered
 
 _SECONDS_TO_START = 45
 _SECONDS_OF_SILENCE = 20

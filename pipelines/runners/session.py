@@ -18,8 +18,6 @@ from apache_beam.runners.portability.portable_runner import JobServiceHandle, Po
 from apache_beam.transforms import environments
 
 from tokenmill.errors import TokenmillError
-from tokenmill.machine import cores
-from tokenmill.options import OPTIONS
 from tokenmill.pipelines.runners.beam_options import (
     check_names,
     check_values,
@@ -29,6 +27,8 @@ from tokenmill.pipelines.runners.beam_options import (
 from tokenmill.pipelines.runners.engines import ENGINES, Engine
 from tokenmill.pipelines.runners.job_server import job_server
 from tokenmill.pipelines.runners.local import local_pipeline
+from tokenmill.settings.options import OPTIONS
+from tokenmill.system.machine import cores
 from tokenmill.version import PYTHON, PYTHON_VARIABLE
 
 CANCELLED = "the job was cancelled"

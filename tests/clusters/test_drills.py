@@ -9,7 +9,7 @@ from helpers import files_of, product_of
 from test_places import download
 
 import tokenmill
-from tokenmill.options import MODELS
+from tokenmill.settings.options import MODELS
 
 pytestmark = pytest.mark.drill
 

@@ -7,11 +7,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from layouts import precompiled
 
-from tokenmill import components, reference
-from tokenmill.byte_level import bytes_of
 from tokenmill.kernels.regex_split import PATTERNS
 from tokenmill.kernels.utf8 import spell
 from tokenmill.models import make_model
+from tokenmill.spec import components, reference
+from tokenmill.spec.byte_level import bytes_of
 from tokenmill.splits.normalizers import normalizer, normalizer_step
 from tokenmill.splits.pre_tokenizers import pre_tokenizer_step
 

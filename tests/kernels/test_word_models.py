@@ -6,10 +6,11 @@ from helpers import as_strings, to_lists
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tokenmill import assembly, reference
+from tokenmill import assembly
 from tokenmill.encoding.plain_text import hide_special_tokens
 from tokenmill.encoding.word_models import BYTE_TOKENS, word_model
 from tokenmill.models.vocab_files import numbered
+from tokenmill.spec import reference
 from tokenmill.splits import Split
 
 tokens = st.lists(st.text("abé語", min_size=1, max_size=3), min_size=1, max_size=25, unique=True)

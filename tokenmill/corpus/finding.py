@@ -8,7 +8,7 @@ from tokenmill.corpus.pieces import InputFile, Kept, Reading
 from tokenmill.corpus.plan import Planner
 from tokenmill.corpus.preview import first_documents, parse_kept, with_types
 from tokenmill.keys import key_of
-from tokenmill.options import Settings
+from tokenmill.settings.options import Settings
 from tokenmill.storage import Place, Store
 
 

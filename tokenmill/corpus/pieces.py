@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import pyarrow as pa
 
-from tokenmill.options import Settings
+from tokenmill.settings.options import Settings
 from tokenmill.storage import Place
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 
 from tokenmill.arrow import strings_from_arrow
-from tokenmill.chunking import ChunkBatch, chunk
 from tokenmill.corpus.documents import Documents
 from tokenmill.encoding.backend import Backend
 from tokenmill.encoding.json_backend import JsonBackend
@@ -25,9 +24,10 @@ from tokenmill.kernels.ragged import (
 )
 from tokenmill.kernels.utf8 import texts_of
 from tokenmill.rows.layout import Rows, id_type
-from tokenmill.saved import SPEC, Saved
+from tokenmill.spec.saved import SPEC, Saved
 from tokenmill.splits import WordFinder
 from tokenmill.splits.by_library import rows_matching
+from tokenmill.words.chunking import ChunkBatch, chunk
 
 _AS_SAVED = RowOptions()
 _loading = threading.Lock()

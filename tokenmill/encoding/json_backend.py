@@ -6,15 +6,15 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 
-from tokenmill import reference
-from tokenmill.byte_level import CHARACTERS
-from tokenmill.components import byte_level, escape
 from tokenmill.encoding.plain_text import hide_special_tokens
 from tokenmill.encoding.word_models import split_for, word_model
 from tokenmill.kernels.ragged import Ragged, lists_of
 from tokenmill.kernels.utf8 import texts_of
-from tokenmill.reference import Spec
-from tokenmill.saved import BERT_ROLES, CONFIG, GENERIC_CLASS, SPEC, Saved, as_json
+from tokenmill.spec import reference
+from tokenmill.spec.byte_level import CHARACTERS
+from tokenmill.spec.components import byte_level, escape
+from tokenmill.spec.reference import Spec
+from tokenmill.spec.saved import BERT_ROLES, CONFIG, GENERIC_CLASS, SPEC, Saved, as_json
 from tokenmill.splits import Split
 
 # Older folders leave the roles to their class in transformers, so the usual spellings stand in.

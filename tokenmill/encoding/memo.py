@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tokenmill import chunking
 from tokenmill.kernels.dictionary import Dictionary
 from tokenmill.kernels.ragged import Ragged, RaggedBuilder, gather
+from tokenmill.words import chunking
 
 
 class Memo:

@@ -4,7 +4,7 @@ The library can be told not to look for special tokens, but a model that has one
 may find it anyway, as T5's does with `</s>`. So they are renamed to what no text holds.
 """
 
-from tokenmill.reference import Spec
+from tokenmill.spec.reference import Spec
 
 _HIDING = "\U0010fffe\ufdd0 hidden from text \ufdef\U0010ffff"
 

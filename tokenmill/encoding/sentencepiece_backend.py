@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import sentencepiece
 
-from tokenmill.components import MARKER
 from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.kernels.ragged import Ragged, lists_of
 from tokenmill.kernels.utf8 import texts_of
-from tokenmill.saved import PROTO, Saved
 from tokenmill.sentencepiece_proto import ModelProto, TrainerSpec, convert, roles_of
+from tokenmill.spec.components import MARKER
+from tokenmill.spec.saved import PROTO, Saved
 from tokenmill.splits import Splitter
 from tokenmill.splits.cuts import Cuts
 from tokenmill.splits.normalizers import characters_only

@@ -5,7 +5,7 @@ from typing import Self
 
 from tokenmill.encoding.backend import Backend
 from tokenmill.errors import UsageError
-from tokenmill.options import Settings
+from tokenmill.settings.options import Settings
 
 
 @dataclass(frozen=True, kw_only=True)

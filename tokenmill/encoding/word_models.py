@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from tokenmill.byte_level import byte_ids, bytes_of
-from tokenmill.components import MARKER
 from tokenmill.encoding.plain_text import is_hidden
 from tokenmill.kernels.bpe_apply import Merges
 from tokenmill.kernels.dictionary import Dictionary
@@ -14,7 +12,9 @@ from tokenmill.kernels.ragged import Array, Ragged, offsets_of, ragged, replace_
 from tokenmill.kernels.spelling import MISSING, Speller, id_table, unknown
 from tokenmill.kernels.unigram import Unigram
 from tokenmill.kernels.wordpiece import WordPiece
-from tokenmill.reference import Spec
+from tokenmill.spec.byte_level import byte_ids, bytes_of
+from tokenmill.spec.components import MARKER
+from tokenmill.spec.reference import Spec
 from tokenmill.splits import Split
 
 WordModel = Callable[[Ragged], Ragged]

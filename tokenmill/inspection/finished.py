@@ -12,11 +12,11 @@ from tokenmill.corpus.pieces import InputFile
 from tokenmill.encoding import Encoder, RowOptions, load_encoder
 from tokenmill.errors import MissingFileError, TokenmillError, describe
 from tokenmill.manifest import Record
-from tokenmill.options import OPTIONS, Settings
 from tokenmill.output.folder import PRIVATE
 from tokenmill.output.records import identity_of
 from tokenmill.rows import Layout, Rows, read_rows
-from tokenmill.saved import PROTO, find_saved
+from tokenmill.settings.options import OPTIONS, Settings
+from tokenmill.spec.saved import PROTO, find_saved
 from tokenmill.storage import store_of
 
 

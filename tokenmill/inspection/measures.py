@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from tokenmill.chunking import chunk
 from tokenmill.corpus.documents import batches_of
-from tokenmill.counting import count_words, sum_counts
 from tokenmill.encoding import Encoder, RowOptions
 from tokenmill.encoding.backend import Backend
 from tokenmill.encoding.json_backend import JsonBackend
 from tokenmill.inspection.sample import Sample
 from tokenmill.kernels.ragged import Array, concatenate
+from tokenmill.words.chunking import chunk
+from tokenmill.words.counting import count_words, sum_counts
 
 RENYI_ORDER = 2.5
 _GROUPS = 24

@@ -9,7 +9,7 @@ from tokenmill.encoding.backend import Backend
 from tokenmill.errors import UsageError
 from tokenmill.inspection.finished import Finished
 from tokenmill.inspection.spans import spans_of, visible
-from tokenmill.options import Settings
+from tokenmill.settings.options import Settings
 
 _BACKGROUNDS = (153, 222, 151, 218, 183)
 _TOKENS_SHOWN = 2000

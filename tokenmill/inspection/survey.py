@@ -12,10 +12,10 @@ from tokenmill.inspection.finished import Finished
 from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.tally import tally
 from tokenmill.kernels.xxh64 import hash_rows
-from tokenmill.machine import cores
 from tokenmill.manifest import Record
 from tokenmill.rows import Rows
 from tokenmill.rows.shard_files import TRAIN
+from tokenmill.system.machine import cores
 
 
 @dataclass

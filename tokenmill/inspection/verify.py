@@ -17,13 +17,13 @@ from tokenmill.inspection.finished import Finished
 from tokenmill.kernels.ragged import Array, lists_of, take
 from tokenmill.kernels.utf8 import texts_of
 from tokenmill.kernels.xxh64 import hash_rows
-from tokenmill.machine import cores
 from tokenmill.manifest import Record
-from tokenmill.options import Settings
 from tokenmill.output.folder import SHARD_SUFFIXES
-from tokenmill.progress import Progress
 from tokenmill.rows.shard_files import SPLITS
+from tokenmill.settings.options import Settings
 from tokenmill.summary import Verdict
+from tokenmill.system.machine import cores
+from tokenmill.system.progress import Progress
 
 _SAMPLED_FILES = 16
 # The sampled files share these.

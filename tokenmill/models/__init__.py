@@ -8,8 +8,8 @@ from typing import Any
 from tokenmill.errors import UsageError, suggest
 from tokenmill.models.base import Model
 from tokenmill.models.extended import ExtendedBpe
-from tokenmill.option import flag
-from tokenmill.options import DEFAULT_MODEL, MODELS, OPTIONS, Settings
+from tokenmill.settings.option import flag
+from tokenmill.settings.options import DEFAULT_MODEL, MODELS, OPTIONS, Settings
 
 __all__ = ["Model", "make_model", "model_of"]
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import ClassVar, NamedTuple
 
-from tokenmill.counts import WordCounts
 from tokenmill.errors import UsageError
 from tokenmill.kernels.lattice import sum_pairs
 from tokenmill.kernels.ragged import Array
-from tokenmill.options import OPTIONS
-from tokenmill.saved import Saved
+from tokenmill.settings.options import OPTIONS
+from tokenmill.spec.saved import Saved
 from tokenmill.splits import Split
+from tokenmill.words.counts import WordCounts
 
 Advance = Callable[[int], object]
 """Called with how far training has come, out of the size of the vocabulary."""

@@ -12,7 +12,6 @@ from typing import ClassVar
 import numpy as np
 
 from tokenmill import assembly
-from tokenmill.counts import WordCounts
 from tokenmill.encoding.word_models import character_ids
 from tokenmill.errors import UsageError
 from tokenmill.kernels.lattice import renumber_pairs
@@ -22,9 +21,10 @@ from tokenmill.models import bpe_trainer, characters
 from tokenmill.models.base import Advance, Merges, Trained
 from tokenmill.models.special import WithSpecialTokens
 from tokenmill.models.vocab_files import bpe_files, numbered, size_of
-from tokenmill.reference import Spec
-from tokenmill.saved import BERT_ROLES, Saved
+from tokenmill.spec.reference import Spec
+from tokenmill.spec.saved import BERT_ROLES, Saved
 from tokenmill.splits import Split
+from tokenmill.words.counts import WordCounts
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,9 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from tokenmill import assembly, components, reference
-from tokenmill.byte_level import CHARACTERS, byte_ids
-from tokenmill.counts import WordCounts
+from tokenmill import assembly
 from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.regex_split import GPT4
@@ -19,9 +17,12 @@ from tokenmill.models import bpe_trainer
 from tokenmill.models.base import Advance, Merges, Trained
 from tokenmill.models.special import WithSpecialTokens
 from tokenmill.models.vocab_files import bpe_files, numbered, size_of
-from tokenmill.reference import Spec
-from tokenmill.saved import Saved
+from tokenmill.spec import components, reference
+from tokenmill.spec.byte_level import CHARACTERS, byte_ids
+from tokenmill.spec.reference import Spec
+from tokenmill.spec.saved import Saved
 from tokenmill.splits import Split
+from tokenmill.words.counts import WordCounts
 
 
 @dataclass(frozen=True, kw_only=True)

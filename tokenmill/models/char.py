@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from tokenmill import components
-from tokenmill.counts import WordCounts
 from tokenmill.errors import UsageError
 from tokenmill.kernels.ragged import Array
 from tokenmill.models.base import Advance, Trained
 from tokenmill.models.vocab_files import numbered, read_vocab
 from tokenmill.models.word import Word
+from tokenmill.spec import components
 from tokenmill.splits import Split
+from tokenmill.words.counts import WordCounts
 
 _LATIN = (
     f"\n !\"&'()*,-.{string.digits}:;?{string.ascii_uppercase}[]`{string.ascii_lowercase}"

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tokenmill.counts import WordCounts
 from tokenmill.encoding import load_encoder
 from tokenmill.encoding.json_backend import JsonBackend
 from tokenmill.encoding.word_models import BYTE_TOKENS
@@ -22,8 +21,9 @@ from tokenmill.kernels.ragged import Array, Ragged, ragged
 from tokenmill.models import bpe_trainer, characters
 from tokenmill.models.base import Advance, Merges, Model, Trained
 from tokenmill.models.vocab_files import bpe_files
-from tokenmill.saved import ABOUT_THE_TOKENIZER, SPEC, Saved, as_json, find_saved
+from tokenmill.spec.saved import ABOUT_THE_TOKENIZER, SPEC, Saved, as_json, find_saved
 from tokenmill.splits import Split
+from tokenmill.words.counts import WordCounts
 
 _COVERAGE = 0.9995
 

@@ -9,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tokenmill import arrow, reference
-from tokenmill.components import escape
-from tokenmill.counting import split_counts, sum_counts
-from tokenmill.counts import WordCounts
+from tokenmill import arrow
 from tokenmill.kernels import class_split
 from tokenmill.kernels.ragged import Array, Ragged
 from tokenmill.kernels.utf8 import CODE_POINTS, code_points, spell, strings_of
+from tokenmill.spec import reference
+from tokenmill.spec.components import escape
+from tokenmill.words.counting import split_counts, sum_counts
+from tokenmill.words.counts import WordCounts
 
 _RESERVED = "\t\n\r▅"
 """These would end a field or a line, or make the library skip the word."""

@@ -11,18 +11,18 @@ from typing import Any, ClassVar
 
 import sentencepiece
 
-from tokenmill.counts import WordCounts
 from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.kernels.ragged import Array
 from tokenmill.models.base import Advance, Trained
 from tokenmill.models.sentencepiece_input import simplify, write_tsv
 from tokenmill.models.sentencepiece_options import check_passed_options
+from tokenmill.models.sentencepiece_process import run_trainer
 from tokenmill.models.special import WithSpecialTokens
-from tokenmill.saved import Saved
-from tokenmill.sentencepiece_process import run_trainer
 from tokenmill.sentencepiece_proto import ModelProto, NormalizerSpec, convert, split_of
+from tokenmill.spec.saved import Saved
 from tokenmill.splits import Split
 from tokenmill.splits.normalizers import SENTENCEPIECE
+from tokenmill.words.counts import WordCounts
 
 _THREADS = 4
 """Fixed, because the library's sums depend on it."""

@@ -6,7 +6,7 @@ from typing import ClassVar
 from tokenmill import assembly
 from tokenmill.errors import UsageError
 from tokenmill.models.base import Model
-from tokenmill.reference import Spec
+from tokenmill.spec.reference import Spec
 
 
 @dataclass(frozen=True, kw_only=True)

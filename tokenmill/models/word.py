@@ -7,20 +7,21 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow.compute as pc
 
-from tokenmill import assembly, components
+from tokenmill import assembly
 from tokenmill.arrow import numbers_from_arrow, strings_to_arrow
-from tokenmill.counts import WordCounts
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.ragged import Array, concatenate, take
 from tokenmill.kernels.utf8 import texts_of
 from tokenmill.models.base import Advance, Merges, Trained
 from tokenmill.models.special import WithSpecialTokens
 from tokenmill.models.vocab_files import numbered, size_of
-from tokenmill.options import MAX_VOCAB_SIZE
-from tokenmill.reference import Spec
-from tokenmill.saved import Saved, as_json
+from tokenmill.settings.options import MAX_VOCAB_SIZE
+from tokenmill.spec import components
+from tokenmill.spec.reference import Spec
+from tokenmill.spec.saved import Saved, as_json
 from tokenmill.splits import Split
 from tokenmill.splits.by_library import rows_matching
+from tokenmill.words.counts import WordCounts
 
 
 @dataclass(frozen=True, kw_only=True)

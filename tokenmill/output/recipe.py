@@ -7,8 +7,8 @@ from typing import Any
 
 from tokenmill.errors import TokenmillError
 from tokenmill.manifest import Manifest
-from tokenmill.option import Location, flag
-from tokenmill.options import OPTIONS, Settings
+from tokenmill.settings.option import Location, flag
+from tokenmill.settings.options import OPTIONS, Settings
 from tokenmill.storage import is_url, place_of
 
 _LONGEST_SHOWN = 120

@@ -14,8 +14,8 @@ from tokenmill.corpus.documents import Labels
 from tokenmill.kernels.ragged import Array, Ragged, concatenate
 from tokenmill.kernels.xxh64 import hash_rows
 from tokenmill.rows.layout import Layout, Rows
-from tokenmill.spills import read_spills, write_spill
 from tokenmill.storage import Place, Store
+from tokenmill.storage.spills import read_spills, write_spill
 
 _BATCH_TOKENS = 1 << 20
 _TOKENS_FOR_EACH_BUCKET = 1 << 16

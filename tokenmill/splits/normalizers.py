@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 import sentencepiece
 
-from tokenmill import reference
-from tokenmill.components import REPEATED_SPACES, SPARE_SPACES, escape
 from tokenmill.kernels.character_map import CharacterMap
 from tokenmill.kernels.ragged import Ragged, replace_rows, take
 from tokenmill.kernels.utf8 import SeenCharacters, strings_of, texts_of
-from tokenmill.reference import Spec
+from tokenmill.spec import reference
+from tokenmill.spec.components import REPEATED_SPACES, SPARE_SPACES, escape
+from tokenmill.spec.reference import Spec
 from tokenmill.splits.by_library import rewrite, rows_matching
 
 SENTENCEPIECE = "SentencePiece"

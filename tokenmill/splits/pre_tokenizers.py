@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tokenmill import components, reference
 from tokenmill.kernels import class_split, metaspace, regex_split
 from tokenmill.kernels.ragged import Array, Ragged
 from tokenmill.kernels.utf8 import CODE_POINTS, SeenCharacters, code_points
-from tokenmill.reference import Spec
+from tokenmill.spec import components, reference
+from tokenmill.spec.reference import Spec
 from tokenmill.splits.by_library import rewrite, rows_matching
 
 Splitter = Callable[[Ragged], tuple[Ragged, Array]]

@@ -12,9 +12,9 @@ separator that follows anything but whitespace, and only for the components list
 
 from collections.abc import Callable, Sequence
 
-from tokenmill import components, reference
 from tokenmill.kernels.regex_split import GPT2, PATTERNS
-from tokenmill.reference import Spec
+from tokenmill.spec import components, reference
+from tokenmill.spec.reference import Spec
 from tokenmill.splits.cuts import Cuts
 from tokenmill.splits.normalizers import joining, maps_characters, normalizer
 

@@ -8,10 +8,10 @@ from typing import Protocol
 
 import numpy as np
 
-from tokenmill.components import parts_of
 from tokenmill.kernels.metaspace import AT_RUNS, mark_spaces
 from tokenmill.kernels.ragged import Array, Ragged
-from tokenmill.reference import Spec
+from tokenmill.spec.components import parts_of
+from tokenmill.spec.reference import Spec
 from tokenmill.splits.cuts import Cuts
 from tokenmill.splits.normalizers import normalizer_step
 from tokenmill.splits.pre_tokenizers import Splitter, pre_tokenizer_step

@@ -2,7 +2,7 @@
 
 import re
 
-from tokenmill.reference import Spec
+from tokenmill.spec.reference import Spec
 
 MARKER = "▁"
 """What SentencePiece writes for a space."""

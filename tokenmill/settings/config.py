@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from tokenmill.errors import UsageError, describe, suggest
-from tokenmill.option import flag
-from tokenmill.options import JOBS, OPTIONS, Settings
+from tokenmill.settings.option import flag
+from tokenmill.settings.options import JOBS, OPTIONS, Settings
 
 _SOURCES = ("inputs", "counts", "dataset")
 _NEEDS = {

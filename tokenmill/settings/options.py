@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from tokenmill.option import Location, Option, declarer
+from tokenmill.settings.option import Location, Option, declarer
 
 JOBS = {
     "run": "count words, train a tokenizer and encode the corpus",

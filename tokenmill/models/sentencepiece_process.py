@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from tokenmill.errors import TokenmillError
-from tokenmill.tether import tethered
+from tokenmill.system.tether import tethered
 
 _KILLED = 128 + signal.SIGKILL
 _PROGRAM = """

@@ -18,13 +18,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike
 
-from tokenmill.chunking import ChunkBatch
 from tokenmill.corpus.documents import Labels
 from tokenmill.corpus.reader import Tally
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.packing import pack, unpack
 from tokenmill.kernels.ragged import PADDING, Array, Ragged, offsets_of, padded
 from tokenmill.storage import LocalPlace, Store
+from tokenmill.words.chunking import ChunkBatch
 
 _HEADER_FIELDS = 15
 _END = -1

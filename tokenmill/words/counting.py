@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from tokenmill.chunking import ChunkBatch
 from tokenmill.corpus.documents import Use
-from tokenmill.counts import SCHEMA, WordCounts
 from tokenmill.kernels.dictionary import Dictionary, partition
 from tokenmill.kernels.ragged import Array, Ragged, RaggedBuilder, concatenate, take, zero_extended
 from tokenmill.kernels.tally import tally, tally_rows
 from tokenmill.kernels.xxh64 import hash_rows
-from tokenmill.spills import read_spills, write_spill
 from tokenmill.splits import Split, Splitter
 from tokenmill.storage import Place, Store
+from tokenmill.storage.spills import read_spills, write_spill
+from tokenmill.words.chunking import ChunkBatch
+from tokenmill.words.counts import SCHEMA, WordCounts
 
 PARTITIONS = 16
 

@@ -1,0 +1,1 @@
+"""The options: declaring each once, and checking what a command was given."""

@@ -1,0 +1,1 @@
+"""Tokenizers as their libraries define them: their files, their parts, and the library itself."""

@@ -1,0 +1,1 @@
+"""From documents to chunks, words and their counts."""
