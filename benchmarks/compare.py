@@ -12,6 +12,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import corpora
@@ -59,7 +60,9 @@ class Cases:
             return self.sources[corpus]
         folder = self.scratch / f"{corpus}-{size}-{count}-{ending}"
         if not folder.exists():
-            corpora.rewrite(self.sources[corpus], SIZES[size], folder, ending, count)
+            with ProcessPoolExecutor(1) as apart:  # A child's peak memory starts at its parent's.
+                source = self.sources[corpus]
+                apart.submit(corpora.rewrite, source, SIZES[size], folder, ending, count).result()
         return f"{folder}/*.{ending}"
 
     def output(self):

@@ -44,9 +44,11 @@ def count(settings: Settings) -> Summary:
     with open_job("count", settings, [counts.FOLDER], model) as job:
         corpus, changes = job.find_corpus()
         files, stored, before = corpus.files, [], []
-        if job.earlier and not (changes.changed or changes.dropped):
-            job.keep_files(counts.FOLDER)
-            before = [r | {"missing": r["path"] in changes.kept} for r in job.earlier["inputs"]]
+        if job.draft.earlier and not (changes.changed or changes.dropped):
+            job.draft.keep_files(counts.FOLDER)
+            before = [
+                r | {"missing": r["path"] in changes.kept} for r in job.draft.earlier["inputs"]
+            ]
             files = [changes.files[name] for name in changes.new]
             if not files:
                 job.record_inputs(before)
@@ -60,7 +62,7 @@ def count(settings: Settings) -> Summary:
         groups = Plan().add(files, corpus.planner, len(before)).groups
         sharding = make_shards(job, groups, corpus.planner)
         counted = count_phase(job, model, sharding, stored, job.output.staging, before=before)
-        job.stage({f"{counts.FOLDER}/{file.name}": file for file in counted.files})
+        job.draft.stage({f"{counts.FOLDER}/{file.name}": file for file in counted.files})
         return job.publish()
 
 
@@ -84,32 +86,24 @@ def count_phase(
     pairs = sums / f".pairs-{key_of(model, model.base_sha256)}" if with_pairs else None
 
     def wire(pipeline: beam.Pipeline) -> None:
-        found = (
-            [pipeline | ReadShards(shards) | SpillWords(model, scratch, cache, board)]
-            if shards
-            else []
-        )
-        found += [pipeline | SpillCounts(model, stored, scratch, board)] if stored else []
+        found = []
+        if shards:
+            found.append(pipeline | ReadShards(shards) | SpillWords(model, scratch, cache, board))
+        if stored:
+            found.append(pipeline | SpillCounts(model, stored, scratch, board))
         words = (found | beam.Flatten() if found[1:] else found[0]) | SumSpills(board)
         words | WriteCounts(model, sums, board=board)
         if pairs:
             words | CountPairs(model, board=board) | WritePairs(pairs, board)
 
-    if not shards and not stored:
-        job.record_inputs(sharding.account([])[0] if sharding else [])
-    if not (job.is_finished(spills, "count") and job.is_finished(files)):
+    if (shards or stored) and not (job.is_finished(spills, "count") and job.is_finished(files)):
         total = sum(shard.stored_bytes for shard in shards) + sum(f.entry.bytes for f in stored)
         job.run_phase("count", total, wire)
 
     if sharding:
         job.record_inputs([*before, *sharding.account(job.results(spills))[0]])
     total_words, distinct, word_bytes = map(sum, zip(*job.results(files), strict=True))
-    job.content["totals"] |= {"words": total_words, "distinct_words": distinct}
+    job.draft.totals |= {"words": total_words, "distinct_words": distinct}
     if not distinct:
-        is_sampled = job.settings.train_sample < 1 or job.content["totals"].get(
-            "validation_documents"
-        )
-        job.give_up(
-            f"{job.subject}: there are no words in {'what is trained on' if is_sampled else 'it'}."
-        )
+        job.give_up(f"{job.subject}: there are no words to train on in it.")
     return Counted(files, pairs if pairs and job.is_finished([pairs]) else None, word_bytes)

@@ -1,5 +1,7 @@
 """`tokenmill encode`, and the encoding phase of `run`."""
 
+from dataclasses import replace
+
 from tokenmill.corpus.plan import numbered
 from tokenmill.corpus.shards import FileShard
 from tokenmill.encoding import RowOptions, load_encoder
@@ -30,34 +32,34 @@ NO_EOS = (
 
 def encode(settings: Settings) -> Summary:
     saved = find_saved(settings.tokenizer)
+    roles = load_encoder(
+        saved, replace(RowOptions.of(settings), add_eos=None)
+    ).backend.special_tokens
+    if settings.ends_in_eos and not settings.eos_token and "eos" not in roles:
+        raise UsageError(NO_EOS)
+    backend = load_encoder(saved, RowOptions.of(settings)).backend
     identity = {"tokenizer_file": saved.main_file, "tokenizer_sha256": saved.sha256}
     with open_job("encode", settings, ["tokenizer", "data"], None, **identity) as job:
-        plan, sharding = plan_shards(job, saved)
-        if job.earlier:
+        plan, sharding = plan_encoding(job)
+        if job.draft.earlier:
             folder = job.output.folder / "tokenizer"
         else:
-            backend = load_encoder(saved, RowOptions.of(settings)).backend
             copy = Saved(backend.complete_files())
             folder = job.output.staging / f"tokenizer-{key_of(saved.sha256, saved.config())}"
             copy.write(folder)
-            job.stage({f"tokenizer/{name}": folder / name for name in copy.files})
-            job.content["totals"]["vocab_size"] = backend.vocab_size
+            job.draft.stage({f"tokenizer/{name}": folder / name for name in copy.files})
+            job.draft.totals["vocab_size"] = backend.vocab_size
         encode_phase(job, folder if SPEC in saved.files else folder / PROTO, plan, sharding)
         return job.publish()
 
 
-def plan_shards(job: Job, saved: Saved | None = None) -> tuple[Plan, Sharding]:
+def plan_encoding(job: Job) -> tuple[Plan, Sharding]:
     """What is to be encoded: everything, or in an update what is new, changed or damaged."""
-    settings, earlier = job.settings, job.earlier
-    if saved and not earlier:
-        has_eos = settings.eos_token or "eos" in load_encoder(saved).backend.special_tokens
-        if settings.ends_in_eos and not has_eos:
-            raise UsageError(NO_EOS)
-        load_encoder(saved, RowOptions.of(settings))
+    settings, earlier = job.settings, job.draft.earlier
     corpus, changes = job.find_corpus(Layout.from_json(earlier["layout"]).keep if earlier else None)
     plan = None
     if earlier:
-        job.keep_files("tokenizer")
+        job.draft.keep_files("tokenizer")
         damaged = _damaged_groups(job, earlier)
         if settings.shuffle is None:
             plan = plan_update(earlier, changes, damaged, corpus.planner, job.output.folder)
@@ -86,12 +88,12 @@ def encode_phase(
     job: Job, tokenizer: Store, plan: Plan, sharding: Sharding, cache: ChunkCache | None = None
 ) -> None:
     """Stage the files of each shard, and record them with those that stay."""
-    content = job.content
+    content = job.draft.content
     content["shards"] = list(plan.shards)
-    if job.earlier:
-        content["layout"] = job.earlier["layout"]
+    if job.draft.earlier:
+        content["layout"] = job.draft.earlier["layout"]
         stems = {shard["path"].rpartition(".")[0] for shard in plan.shards}
-        files = job.earlier["files"].items()
+        files = job.draft.earlier["files"].items()
         content["files"] |= {name: r for name, r in files if name.rpartition(".")[0] in stems}
 
     inputs = list(plan.inputs)
@@ -182,8 +184,8 @@ def _record_shards(
     written = [ShardFile(**each) for each in result["shards"]]
     checksums = {file: sha256 for shard in written for file, sha256 in shard.checksums.items()}
     for record, files in shard_records(name, group, written, parts):
-        job.content["shards"].append(record)
-        job.stage(
+        job.draft.content["shards"].append(record)
+        job.draft.stage(
             {final: folder / staged for final, staged in files.items()},
             {final: checksums[staged] for final, staged in files.items()},
         )

@@ -2,21 +2,20 @@
 
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
-from tokenmill import manifest
 from tokenmill.board import Board
 from tokenmill.corpus.finding import Corpus, corpus_of, dataset_file, dataset_name, list_files
 from tokenmill.corpus.pieces import Kept
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.jit import on_compile
-from tokenmill.manifest import Manifest, Record
+from tokenmill.manifest import Record
 from tokenmill.models import Model
-from tokenmill.output.card import card_of
+from tokenmill.output.draft import Draft
 from tokenmill.output.folder import Output, open_output
 from tokenmill.output.recipe import check_same, recipe_of
 from tokenmill.output.records import totals_of
@@ -31,18 +30,14 @@ from tokenmill.system.progress import Progress
 
 @dataclass
 class Job:
-    """One run of a command. Its phases stage files, and leave their findings in `content`."""
+    """One run of a command. Its phases stage files, and leave their findings in the draft."""
 
     settings: Settings
     output: Output
     runner: Runner
     progress: Progress
     started: float
-    content: Manifest
-    """The manifest that is to be."""
-    earlier: Manifest | None
-    """The manifest of the output that it brings up to date."""
-    staged: dict[str, Store] = field(default_factory=dict)
+    draft: Draft
     news: dict[str, int] = field(default_factory=dict)
     """For the summary: what this run found and did."""
 
@@ -51,16 +46,16 @@ class Job:
 
     def find_corpus(self, keep: tuple[Kept, ...] | None = None) -> tuple[Corpus, Changes]:
         settings, output = self.settings, self.output
-        files, others = list_files(settings, output.owns, may_be_empty=bool(self.earlier))
+        files, others = list_files(settings, output.owns, may_be_empty=bool(self.draft.earlier))
         if others:
             more = f" and {len(others) - 1:,} more" if others[1:] else ""
             self.progress.note(f"Not reading {others[0]}{more}: its name is of no known format.")
-        if dataset := self.content["settings"].get("in_memory"):
+        if dataset := self.draft.content["settings"].get("in_memory"):
             files.insert(0, dataset_file(settings, dataset, output.work))
         corpus = corpus_of(files, settings, keep)
-        if self.earlier and settings.on_missing == "keep":
-            make_way(self.earlier, corpus.files)
-        before = self.earlier["inputs"] if self.earlier else []
+        if self.draft.earlier and settings.on_missing == "keep":
+            make_way(self.draft.earlier, corpus.files)
+        before = self.draft.earlier["inputs"] if self.draft.earlier else []
         changes = find_changes(corpus.files, before, self.settings.on_missing, corpus.listed)
         self.news |= {
             "new_files": len(changes.new),
@@ -100,9 +95,9 @@ class Job:
         return results
 
     def record_inputs(self, inputs: list[Record]) -> None:
-        self.content["inputs"] = inputs
-        self.content["totals"] |= totals_of(inputs)
-        if not self.content["totals"]["text_bytes"]:
+        self.draft.content["inputs"] = inputs
+        self.draft.totals |= totals_of(inputs)
+        if not self.draft.totals["text_bytes"]:
             flawed = next((record for record in inputs if record["bad_records"]), None)
             cause = flawed and f"{flawed['path']}: {flawed['bad_records'][0]['cause']}"
             self.give_up(
@@ -112,7 +107,7 @@ class Job:
     @property
     def subject(self) -> str:
         """The input, for a message."""
-        chosen = self.content["settings"]
+        chosen = self.draft.content["settings"]
         names = (
             chosen.get("inputs") or chosen.get("counts") or [chosen.get("dataset", "The dataset")]
         )
@@ -123,78 +118,27 @@ class Job:
         self.output.discard_work()
         raise TokenmillError(message)
 
-    def stage(self, files: Mapping[str, Store], checksums: Mapping[str, str] | None = None) -> None:
-        """Add files to the output, by their final names. Checksums known already are reused."""
-
-        def describe(name: str) -> Record:
-            entry = files[name].entry()
-            assert entry
-            return {
-                "bytes": entry.bytes,
-                "sha256": (checksums or {}).get(name) or files[name].sha256(),
-            }
-
-        self.content["files"] |= zip(files, for_each(describe, files), strict=True)
-        self.staged |= files
-
-    def keep_files(self, folder: str) -> None:
-        """Leave a folder of the earlier output as it is, once it is seen to be intact."""
-        assert self.earlier
-        for name, record in self.earlier["files"].items():
-            if name.startswith(f"{folder}/"):
-                place = self.output.folder / name
-                if not place.entry() or place.sha256() != record["sha256"]:
-                    raise TokenmillError(
-                        f"{place} is gone or changed; restore it, or add --overwrite."
-                    )
-                self.content["files"][name] = record
-
     def publish(self) -> Summary:
         self.runner.finish()
-        content = self.content
-        if content["shards"]:
-            self._stage_card()
-        content["files"] = dict(sorted(content["files"].items()))
-        is_same = self.earlier and all(self.earlier.get(key) == content[key] for key in content)
-        if self.staged or not is_same:
-            self.output.publish(content, self.staged)
-        if skipped := content["totals"].get("skipped_records"):
-            say = self.progress.status if is_same else self.progress.note
-            say(f"Skipped {skipped:,} bad records; {manifest.NAME} lists them under `inputs`.")
-            for record in content["inputs"]:
-                if record["skipped_records"] and not record["documents"]:
-                    cause = record["bad_records"][0]["cause"]
-                    say(f"Every record of {record['path']} is bad: {cause}")
-        status = (
-            "written"
-            if not self.earlier
-            else "unchanged"
-            if is_same and not self.staged
-            else "updated"
-        )
+        status, content = self.draft.publish(self.progress.note), self.draft.content
+        if status != "unchanged":
+            self._note_skipped()
         output = self.settings.output
         return Summary(
             str(self.output.folder) if is_url(output) else Path(output),
             time.monotonic() - self.started,
             status,
             content.get("layout", {}).get("format"),
-            **content["totals"] | self.news,
+            **self.draft.totals | self.news,
         )
 
-    def _stage_card(self) -> None:
-        name, published = manifest.CARD, self.output.folder / manifest.CARD
-        existing = published.read_bytes() if published.entry() else None
-        if (card := card_of(self.content, existing)) is None:
-            if self.staged:
-                self.progress.note(
-                    f"Leaving {published}, which is not tokenmill's. Without its own card, "
-                    "`load_dataset` may need data_dir='data'."
-                )
-        elif card == existing and self.earlier and name in self.earlier["files"]:
-            self.content["files"][name] = self.earlier["files"][name]
-        else:
-            (self.output.staging / name).write_bytes(card)
-            self.stage({name: self.output.staging / name})
+    def _note_skipped(self) -> None:
+        if skipped := self.draft.totals.get("skipped_records"):
+            self.progress.note(f"Skipped {skipped:,} bad records; the manifest's inputs list them.")
+        for record in self.draft.content["inputs"]:
+            if record["skipped_records"] and not record["documents"]:
+                cause = record["bad_records"][0]["cause"]
+                self.progress.note(f"Every record of {record['path']} is bad: {cause}")
 
 
 @contextmanager
@@ -222,7 +166,5 @@ def open_job(
             if settings.runner == "DirectRunner"
             else ClusterRunner(settings, output, progress, stack.enter_context(ExitStack()))
         )
-        totals = dict(earlier["totals"]) if earlier else {}
-        content = {"command": command, "settings": recipe, "totals": totals}
-        content |= {"inputs": [], "shards": [], "files": {}}
-        yield Job(settings, output, runner, progress, started, content, earlier)
+        draft = Draft(output, command, recipe, earlier)
+        yield Job(settings, output, runner, progress, started, draft)

@@ -4,7 +4,7 @@ from tokenmill.encoding import RowOptions, load_encoder
 from tokenmill.errors import UsageError
 from tokenmill.keys import key_of
 from tokenmill.models import model_of
-from tokenmill.pipelines.encode import NO_EOS, encode_phase, plan_shards
+from tokenmill.pipelines.encode import NO_EOS, encode_phase, plan_encoding
 from tokenmill.pipelines.job import open_job
 from tokenmill.pipelines.train import count_and_train
 from tokenmill.settings.options import Settings
@@ -22,8 +22,8 @@ def run(settings: Settings) -> Summary:
     if settings.ends_in_eos and "eos" not in model.roles:
         raise UsageError(NO_EOS)
     with open_job("run", settings, ["tokenizer", "data"], model) as job:
-        plan, sharding = plan_shards(job)
-        if job.earlier:
+        plan, sharding = plan_encoding(job)
+        if job.draft.earlier:
             encode_phase(job, job.output.folder / "tokenizer", plan, sharding)
             return job.publish()
 

@@ -29,10 +29,10 @@ def train(settings: Settings) -> Summary:
     model = model_of(settings)
     model.check_trainable()
     with open_job("train", settings, ["tokenizer"], model) as job:
-        if job.earlier:
+        if job.draft.earlier:
             job.progress.status("Keeping the tokenizer that is there; --overwrite trains it again.")
-            job.keep_files("tokenizer")
-            job.content["inputs"] = job.earlier["inputs"]
+            job.draft.keep_files("tokenizer")
+            job.draft.content["inputs"] = job.draft.earlier["inputs"]
         elif settings.counts:
             stored = counts.find_counts(settings.counts, settings.weights, model.split.name)
             if any(job.output.owns(file.place) for file in stored):
@@ -56,11 +56,11 @@ def count_and_train(
     cache: ChunkCache | None = None,
 ) -> Store:
     """Count in a Beam job, then train here: merging is sequential. Returns the staged folder."""
-    most, totals = job.settings.max_words, job.content["totals"]
+    most, totals = job.settings.max_words, job.draft.totals
     counted = count_phase(
         job, model, sharding, stored, job.output.work, cache=cache, with_pairs=not most
     )
-    if job.content["command"] == "train":
+    if job.draft.content["command"] == "train":
         job.runner.finish()
     if most and most < totals["distinct_words"]:
         totals["trained_words"] = most
@@ -89,15 +89,15 @@ def count_and_train(
             f"The vocabulary has {totals['vocab_size']:,} tokens, not {model.vocab_size:,}: "
             "no more are common enough in this text."
         )
-    job.stage({f"tokenizer/{name}": folder / name for name in names})
+    job.draft.stage({f"tokenizer/{name}": folder / name for name in names})
     return folder
 
 
 def _load_words(job: Job, model: Model, counted: Counted) -> list[WordCounts]:
     """The words to train on, once it is known that training on them will fit in memory."""
-    totals = job.content["totals"]
+    totals = job.draft.totals
     distinct, most = totals["distinct_words"], totals.get("trained_words")
-    per_word = model.MEMORY[0] + model.MEMORY[1] * counted.word_bytes / distinct
+    per_word = model.memory[0] + model.memory[1] * counted.word_bytes / distinct
     needed, limit = _PROGRAM_BYTES + per_word * (most or distinct), memory_limit()
     if needed > limit:
         fitting = max(int(0.9 * (limit - _PROGRAM_BYTES) / per_word), 1)

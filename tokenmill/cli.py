@@ -86,7 +86,7 @@ def _parse(arguments: Sequence[str]) -> tuple[str, Settings]:
 def _exit_status(arguments: Sequence[str]) -> int:
     try:
         command, settings = _parse(arguments)
-        with quick_start("pandas", "boto3"):
+        with quick_start(lean=True):
             load(command)
         result = execute(command, settings)
         print(result.to_json() if settings.json else result, flush=True)

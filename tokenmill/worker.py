@@ -9,7 +9,13 @@ import traceback
 from typing import NoReturn
 
 from tokenmill.system.startup import quick_start
-from tokenmill.version import PYTHON, PYTHON_VARIABLE, WRONG_PYTHON_STATUS, __version__
+from tokenmill.version import (
+    OURS_VARIABLE,
+    PYTHON,
+    PYTHON_VARIABLE,
+    WRONG_PYTHON_STATUS,
+    __version__,
+)
 
 
 def main() -> NoReturn:
@@ -21,7 +27,7 @@ def main() -> NoReturn:
     arguments, _ = parser.parse_known_args()
     if os.environ.get(PYTHON_VARIABLE, PYTHON) != PYTHON:  # Pickled code would crash it.
         sys.exit(WRONG_PYTHON_STATUS)
-    with quick_start():
+    with quick_start(lean=OURS_VARIABLE in os.environ):
         from tokenmill.pipelines.runners.harness import serve
     if not arguments.provision_endpoint:
         print(f"This node is ready, with tokenmill {__version__} on Python {PYTHON}.")

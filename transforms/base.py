@@ -65,7 +65,7 @@ class Spread(Transform):
         options = pipeline.pipeline.options
         workers = options.view_as(FlinkRunnerOptions).parallelism
         workers = max(workers, options.view_as(DirectOptions).direct_num_workers, 1)
-        # The local runner and Flink deal elements out in turn, so a worker's nth comes in round n.
+        # Runners deal elements out in turn, so a worker's nth comes in round n.
         hands = _deal(self._packed, min(workers, len(self._packed)))
         rounds = chain.from_iterable(zip_longest(*hands, fillvalue=b""))
         return pipeline | beam.Create(rounds) | beam.FlatMap(unpack).with_output_types(Any)

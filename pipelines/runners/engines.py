@@ -127,8 +127,9 @@ class Spark(Engine):
         return bool(re.match(LOCAL_MASTER_PATTERN, self._master))
 
     def options(self, folder: Path, tasks: int) -> dict[str, Any]:
-        # With a partition for each task, Spark gives the next to whichever core is free.
-        partitions = min(max(tasks, self._FEWEST_PARTITIONS), self._MOST_PARTITIONS)
+        # A partition costs a fifth of a second, so there is one to a core if those are known.
+        known = self._workers or (cores() if "spark_master_url" not in self._given else None)
+        partitions = known or min(max(tasks, self._FEWEST_PARTITIONS), self._MOST_PARTITIONS)
         config: dict[str, object] = {"ui.enabled": "false", "default.parallelism": partitions}
         if self.is_embedded:
             config |= {"driver.host": "127.0.0.1", "driver.bindAddress": "127.0.0.1"}
@@ -137,6 +138,7 @@ class Spark(Engine):
             config |= {"cores.max": self._workers} if self._workers else {}
         return {
             "spark_master_url": self._master,
+            "parallelism": partitions,
             "job_server_jvm_properties": [f"-Dspark.{key}={v}" for key, v in config.items()],
             # Without it, Spark starts Python anew for each task.
             "environment_cache_millis": 5000,

@@ -29,7 +29,7 @@ from tokenmill.pipelines.runners.job_server import job_server
 from tokenmill.pipelines.runners.local import local_pipeline
 from tokenmill.settings.options import OPTIONS
 from tokenmill.system.machine import cores
-from tokenmill.version import PYTHON, PYTHON_VARIABLE
+from tokenmill.version import OURS_VARIABLE, PYTHON, PYTHON_VARIABLE
 
 CANCELLED = "the job was cancelled"
 _SECONDS_TO_ANSWER = 30
@@ -43,9 +43,10 @@ _ANY_ENGINE: dict[str, Any] = {
 
 
 class _Submitter(PortableRunner):  # type: ignore[misc]
-    def __init__(self, command: str | None, more_options: dict[str, Any]) -> None:
+    def __init__(self, command: str | None, more_options: dict[str, Any], *, is_ours: bool) -> None:
         super().__init__()
         self._command, self._more_options = command, more_options
+        self._variables = {PYTHON_VARIABLE: PYTHON} | ({OURS_VARIABLE: "1"} if is_ours else {})
 
     def create_job_service_handle(self, service: Any, options: PipelineOptions) -> JobServiceHandle:
         """Beam's own parses the engine's options as flags, and so cannot set one to false."""
@@ -60,7 +61,7 @@ class _Submitter(PortableRunner):  # type: ignore[misc]
             return super().default_environment(options)
         capabilities = environments.python_sdk_capabilities()
         return environments.ProcessEnvironment(
-            self._command, env={PYTHON_VARIABLE: PYTHON}, capabilities=capabilities
+            self._command, env=self._variables, capabilities=capabilities
         )
 
 
@@ -71,9 +72,10 @@ class Session:
     given: Mapping[str, Any]
     worker_command: str | None
 
-    def pipeline(self, name: str) -> beam.Pipeline:
+    def pipeline(self, name: str, *, is_ours: bool = True) -> beam.Pipeline:
         named = {**self.ours, "job_name": f"tokenmill-{name}-{uuid.uuid4().hex[:8]}"}
-        submitter = _Submitter(self.worker_command, engine_options({**named, **self.given}))
+        more = engine_options({**named, **self.given})
+        submitter = _Submitter(self.worker_command, more, is_ours=is_ours)
         return beam.Pipeline(submitter, make_options(named, self.given))
 
 
@@ -97,6 +99,7 @@ def open_session(
         ours["artifacts_dir"] = str(folder / "artifacts")
         ours["job_server_jvm_properties"] = [
             f"-Djava.io.tmpdir={folder}",
+            "-XX:TieredStopAtLevel=1",  # Java does little, and its compiler would take a core.
             *ours["job_server_jvm_properties"],
         ]
         if "job_endpoint" not in given:
@@ -116,7 +119,7 @@ def open_pipeline(
             yield pipeline
         return
     with open_session(runner, beam_options, workers, 0, lambda message: None) as session:
-        pipeline = session.pipeline("own")
+        pipeline = session.pipeline("own", is_ours=False)
         try:
             with pipeline:
                 yield pipeline

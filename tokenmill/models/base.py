@@ -29,8 +29,6 @@ class Model(ABC):
 
     SAVES_ITS_SPLIT: ClassVar[bool] = True
     """Whether the saved tokenizer finds the very words that were counted."""
-    MEMORY: ClassVar[tuple[int, int]] = (40, 18)
-    """The bytes that training takes for each distinct word, and for each byte of one."""
 
     vocab_size: int | None = None
     add_bos: bool | None = None
@@ -55,6 +53,14 @@ class Model(ABC):
     def base_sha256(self) -> str:
         """Of the file that it builds on, which may change while its name does not."""
         return ""
+
+    @property
+    def memory(self) -> tuple[int, int]:
+        """The bytes that training takes for each distinct word, and for each byte of one.
+
+        These are BPE's, whose cells are twice as wide once its ids pass 16 bits.
+        """
+        return (26, 13) if (self.vocab_size or 0) < 1 << 16 else (30, 17)
 
     def count_pairs(self, words: WordCounts) -> Array:
         """The pairs of neighbouring symbols in one partition, if training starts from those."""

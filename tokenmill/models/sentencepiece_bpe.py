@@ -15,6 +15,10 @@ class SentencePieceBpe(SentencePieceModel):
 
     vocab_size: int = 32_000
 
+    @property
+    def memory(self) -> tuple[int, int]:
+        return 100, 40
+
     def _progress(self, line: str) -> int | None:
         merged = re.search(r"Merged: freq=\d+ merges=(\d+)", line)
         return int(merged[1]) if merged else None

@@ -34,6 +34,10 @@ class Unigram(SentencePieceModel):
     def _options(self) -> dict[str, Any]:
         return {"shrinking_factor": _SHRINKING_FACTOR} | super()._options()
 
+    @property
+    def memory(self) -> tuple[int, int]:
+        return 100, 85
+
     def _prepare(self, words: WordCounts, folder: Path) -> dict[str, Any]:
         # The library has thresholds in absolute counts, so a common factor would change the result.
         words = WordCounts(words.words, words.counts // max(np.gcd.reduce(words.counts), 1))

@@ -41,6 +41,10 @@ class Word(WithSpecialTokens):
     def split(self) -> Split:
         return Split((), (components.WORDS,))
 
+    @property
+    def memory(self) -> tuple[int, int]:
+        return 90, 3
+
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
         special = self.all_special_tokens
         strings = concatenate(*(part.words for part in words))

@@ -13,8 +13,9 @@ _MALLOC_OPTIONS = {-1: 2**31 - 1, -4: 0, -8: 1}
 
 
 @contextmanager
-def quick_start(*hidden: str) -> Iterator[None]:
-    """For the program's imports. Beam would load the `hidden` libraries just because it can."""
+def quick_start(*, lean: bool) -> Iterator[None]:
+    """For the program's imports. If `lean`, Beam does not load libraries just because it can."""
+    hidden = ("pandas", "boto3") if lean else ()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     if platform.libc_ver()[0] == "glibc":  # Clearing fresh pages would take a tenth of the time.
         for option, value in _MALLOC_OPTIONS.items():

@@ -7,6 +7,8 @@ one at a time, and that reading decides.
 
 import functools
 import re
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -36,38 +38,40 @@ def cuts(file: InputFile, reading: Reading, parts: int) -> list[int] | None:
 
 
 def read(source: Source) -> Reader:
-    blocks = source.blocks()
-    block = next(blocks)
-    layout = None if source.piece.start else _SPANS_LINES.match(block.data)
-    is_array = is_open = bool(layout and layout[1])
-    if layout:
-        source.unit = "record"
-        block[: layout.end() if is_array else 0] = ord(" ")
+    for lines in _whole_lines(source):
+        survey = survey_lines(lines)
+        yield from _read_lines(source, lines, survey)
+        source.consume(len(lines), survey[0])
 
-    while True:
-        if not layout:
-            end = len(block) if source.is_last else source.buffer.rfind(b"\n", 0, len(block)) + 1
-        elif is_open or not is_array:
-            end, is_closed = rewrite_as_lines(block, is_array)
-            is_open &= not is_closed
-            if source.is_last and not is_array and survey_lines(block[end:])[2]:
-                end = len(block)  # The last record needs no newline after it.
-        else:
-            end = 0
-        if is_array and not is_open and not _BLANK.fullmatch(block[end:].data):
+
+def _whole_lines(source: Source) -> Iterator[Array]:
+    """The start of each block that is whole records, one to a line."""
+    blocks = source.blocks()
+    first = next(blocks)
+    if not source.piece.start and (start := _SPANS_LINES.match(first.data)):
+        source.unit, is_array = "record", bool(start[1])
+        first[: start.end() * is_array] = ord(" ")
+        yield from _rewritten(source, chain([first], blocks), is_array)
+        return
+    for block in chain([first], blocks):
+        yield block if source.is_last else block[: source.buffer.rfind(b"\n", 0, len(block)) + 1]
+
+
+def _rewritten(source: Source, blocks: Iterator[Array], is_array: bool) -> Iterator[Array]:
+    is_closed = False
+    for block in blocks:
+        end, is_closed = (0, True) if is_closed else rewrite_as_lines(block, is_array)
+        if source.is_last and not is_array and survey_lines(block[end:])[2]:
+            end = len(block)  # The last record needs no newline after it.
+        has_rest = not _BLANK.fullmatch(block[end:].data)
+        if is_closed and has_rest:
             raise TokenmillError(f"{source.name}: more follows its array; write one to a file.")
-        if source.is_last and (is_open or not _BLANK.fullmatch(block[end:].data)):
+        if source.is_last and (has_rest or is_array != is_closed):
             raise TokenmillError(
                 f"{source.name}, record {source.line_at(end)}: the JSON is cut short, "
                 "or a bracket or a quote is missing."
             )
-
-        survey = survey_lines(block[:end])
-        yield from _read_lines(source, block[:end], survey)
-        source.consume(end, survey[0])
-        if source.is_last:
-            return
-        block = next(blocks)
+        yield block[:end]
 
 
 def _read_lines(source: Source, lines: Array, survey: tuple[int, int, bool]) -> Reader:
