@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from helpers import prose, write_corpus
 from hypothesis import HealthCheck, settings
@@ -13,6 +15,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# A shell's background job ignores Ctrl-C, and so would the jobs that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
