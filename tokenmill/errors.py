@@ -17,6 +17,10 @@ class MissingFileError(TokenmillError, FileNotFoundError):
     """A file that was named is not there."""
 
 
+def changed_while_read(name: object) -> TokenmillError:
+    return TokenmillError(f"{name} changed while it was read; run the command again.")
+
+
 def describe(error: BaseException) -> str:
     """One line for an error of ours, or for what the system refused."""
     if isinstance(error, MemoryError):

@@ -11,7 +11,7 @@ from tokenmill.corpus.formats import FORMATS, format_of
 from tokenmill.corpus.pieces import InputFile, Piece
 from tokenmill.corpus.records import TOO_LONG, BadRecord, Records
 from tokenmill.corpus.source import Source, TooLongError
-from tokenmill.errors import TokenmillError
+from tokenmill.errors import TokenmillError, changed_while_read
 
 LISTED_BAD_RECORDS = 100
 """For each file. More are only counted."""
@@ -85,7 +85,7 @@ def naming(file: InputFile) -> Iterator[None]:
 
 def _check_unchanged(file: InputFile) -> None:
     if file.place.CAN_SEEK and file.version and file.place.entry() != (file.bytes, file.version):
-        raise TokenmillError(f"{file.name} changed while it was read; run the command again.")
+        raise changed_while_read(file.name)
 
 
 def _refusal(source: Source, bad: BadRecord) -> TokenmillError:

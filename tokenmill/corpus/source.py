@@ -11,7 +11,7 @@ import numpy as np
 
 from tokenmill.corpus.compression import COMPRESSIONS, compression_of
 from tokenmill.corpus.pieces import Piece, Reading
-from tokenmill.errors import TokenmillError
+from tokenmill.errors import TokenmillError, changed_while_read
 from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.search import NEWLINE, count_byte
 from tokenmill.storage import LocalPlace
@@ -152,7 +152,7 @@ class _Stored(io.RawIOBase):
         if not read and left > 0:
             raise EOFError
         if read > left and piece.stop:
-            raise TokenmillError(f"{source.name} changed while it was read; run the command again.")
+            raise changed_while_read(source.name)
         source.stored_bytes += read
         return read
 

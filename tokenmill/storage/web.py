@@ -16,7 +16,7 @@ import pyarrow as pa
 import requests
 import urllib3
 
-from tokenmill.errors import MissingFileError, TokenmillError, UsageError
+from tokenmill.errors import MissingFileError, TokenmillError, UsageError, changed_while_read
 from tokenmill.storage.place import Entry, Place
 from tokenmill.storage.retry import Backoff, is_passing
 
@@ -140,7 +140,7 @@ class _Download(io.RawIOBase):
                 self._backoff.succeed()
                 return len(data)
             if not data:
-                raise self._changed()
+                raise changed_while_read(self._place)
 
     def close(self) -> None:
         self._disconnect()
@@ -153,7 +153,7 @@ class _Download(io.RawIOBase):
         is_partial = response.status_code == 206
         rest = response.headers.get("Content-Range", "").startswith(f"bytes {self._delivered}-")
         if (self._delivered and tag != self._tag) or (is_partial and not rest):
-            raise self._changed()
+            raise changed_while_read(self._place)
         self._tag, self._received = tag, self._delivered if is_partial else 0
         return response
 
@@ -161,6 +161,3 @@ class _Download(io.RawIOBase):
         if self._response is not None:
             self._response.close()
         self._response = None
-
-    def _changed(self) -> TokenmillError:
-        return TokenmillError(f"{self._place} changed while it was read; run the command again.")
