@@ -5,16 +5,19 @@ from dataclasses import dataclass
 
 import apache_beam as beam
 
+from tokenmill.counts import word_counts as counts
+from tokenmill.counts.chunk_cache import ChunkCache
+from tokenmill.counts.counting import PARTITIONS
+from tokenmill.counts.word_counts import CountsFile
 from tokenmill.errors import TokenmillError
-from tokenmill.keys import key_of
 from tokenmill.manifest import Record
 from tokenmill.models import Model, model_of
+from tokenmill.output.summary import Summary
 from tokenmill.output.update import Plan
 from tokenmill.pipelines.job import Job, open_job
 from tokenmill.pipelines.unpack import Sharding, make_shards
 from tokenmill.settings.options import Settings
 from tokenmill.storage import Store
-from tokenmill.summary import Summary
 from tokenmill.transforms.count import (
     CountPairs,
     SpillCounts,
@@ -24,10 +27,7 @@ from tokenmill.transforms.count import (
     WritePairs,
 )
 from tokenmill.transforms.read import ReadShards
-from tokenmill.words import counts
-from tokenmill.words.chunk_cache import ChunkCache
-from tokenmill.words.counting import PARTITIONS
-from tokenmill.words.counts import CountsFile
+from tokenmill.work.keys import key_of
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def count(settings: Settings) -> Summary:
             if not files:
                 job.record_inputs(before)
                 return job.publish()
-            stored = counts.find_counts([settings.output], (), model.split.name)
+            stored = counts.find_counts([settings.output], (), model.word_rule.name)
         elif changes.kept:
             raise TokenmillError(
                 "Summed counts cannot keep a file that is gone and recount one that has changed; "
@@ -79,9 +79,9 @@ def count_phase(
 ) -> Counted:
     """Sum the words of some shards and some stored counts, in files under the folder."""
     board, shards = job.board, sharding.shards if sharding else []
-    scratch = job.output.work / f"words-{key_of(model.split.name)}"
+    scratch = job.output.work / f"words-{key_of(model.word_rule.name)}"
     spills = [scratch / shard.key for shard in shards]
-    sums = folder / f"sums-{key_of(spills, stored, model.split.name)}"
+    sums = folder / f"sums-{key_of(spills, stored, model.word_rule.name)}"
     files = [sums / counts.file_name(part) for part in range(PARTITIONS)]
     pairs = sums / f".pairs-{key_of(model, model.base_sha256)}" if with_pairs else None
 

@@ -4,25 +4,25 @@ from dataclasses import replace
 
 from tokenmill.corpus.plan import numbered
 from tokenmill.corpus.shards import FileShard
-from tokenmill.encoding import RowOptions, load_encoder
+from tokenmill.counts.chunk_cache import ChunkCache
 from tokenmill.errors import UsageError
-from tokenmill.keys import key_of
 from tokenmill.manifest import Manifest, Record
 from tokenmill.output.records import Part, by_split, shard_records
+from tokenmill.output.shards import Layout, ShardFile
+from tokenmill.output.shards.carrying import CarriedRows
+from tokenmill.output.shards.layout import SHARD_TOKENS
+from tokenmill.output.summary import Summary
 from tokenmill.output.update import Plan, plan_update
 from tokenmill.pipelines.job import Job, open_job
 from tokenmill.pipelines.unpack import Sharding, make_shards
-from tokenmill.rows import Layout, ShardFile
-from tokenmill.rows.carrying import CarriedRows
-from tokenmill.rows.layout import SHARD_TOKENS
 from tokenmill.settings.options import Settings
-from tokenmill.spec.saved import PROTO, SPEC, Saved, find_saved
 from tokenmill.storage import Store
-from tokenmill.summary import Summary
 from tokenmill.tasks import Encoding
+from tokenmill.tokenization.encoding import RowOptions, load_encoder
+from tokenmill.tokenization.spec.saved import PROTO, SPEC, Saved, find_saved
 from tokenmill.transforms.encode import StageShards, StageShuffled
 from tokenmill.transforms.read import ReadShards
-from tokenmill.words.chunk_cache import ChunkCache
+from tokenmill.work.keys import key_of
 
 NO_EOS = (
     "Packed rows, megatron and bin end each document in EOS or SEP, and the tokenizer has "

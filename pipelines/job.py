@@ -8,9 +8,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
-from tokenmill.board import Board
+from tokenmill.corpus.files import Kept
 from tokenmill.corpus.finding import Corpus, corpus_of, dataset_file, dataset_name, list_files
-from tokenmill.corpus.pieces import Kept
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.jit import on_compile
 from tokenmill.manifest import Record
@@ -19,13 +18,14 @@ from tokenmill.output.draft import Draft
 from tokenmill.output.folder import Output, open_output
 from tokenmill.output.recipe import check_same, recipe_of
 from tokenmill.output.records import totals_of
+from tokenmill.output.summary import Summary
 from tokenmill.output.update import Changes, find_changes, make_way
 from tokenmill.pipelines.runners.cluster import ClusterRunner
 from tokenmill.pipelines.runners.local import Runner, Wire
 from tokenmill.settings.options import OPTIONS, Settings
 from tokenmill.storage import Store, for_each, is_url, store_of
-from tokenmill.summary import Summary
 from tokenmill.system.progress import Progress
+from tokenmill.work.board import Board
 
 
 @dataclass

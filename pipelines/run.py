@@ -1,17 +1,17 @@
 """`tokenmill run`: count, train and encode, reading the corpus once."""
 
-from tokenmill.encoding import RowOptions, load_encoder
+from tokenmill.counts.chunk_cache import ChunkCache
 from tokenmill.errors import UsageError
-from tokenmill.keys import key_of
 from tokenmill.models import model_of
+from tokenmill.output.summary import Summary
 from tokenmill.pipelines.encode import NO_EOS, encode_phase, plan_encoding
 from tokenmill.pipelines.job import open_job
 from tokenmill.pipelines.train import count_and_train
 from tokenmill.settings.options import Settings
-from tokenmill.spec.saved import find_saved
 from tokenmill.storage import LocalPlace
-from tokenmill.summary import Summary
-from tokenmill.words.chunk_cache import ChunkCache
+from tokenmill.tokenization.encoding import RowOptions, load_encoder
+from tokenmill.tokenization.spec.saved import find_saved
+from tokenmill.work.keys import key_of
 
 _SPARE_BYTES = 1 << 30
 
@@ -28,12 +28,16 @@ def run(settings: Settings) -> Summary:
             return job.publish()
 
         # The counts and the shards together take about half the room of the text.
-        folder = job.output.work / f"chunks-{key_of(model.split)}"
+        folder = job.output.work / f"chunks-{key_of(model.word_rule)}"
         needed = sharding.planner.total // 2 if isinstance(folder, LocalPlace) else 0
-        cache = ChunkCache(folder, needed + _SPARE_BYTES) if model.SAVES_ITS_SPLIT else None
+        cache = ChunkCache(folder, needed + _SPARE_BYTES) if model.SAVES_ITS_WORD_RULE else None
         tokenizer = count_and_train(job, model, sharding, cache=cache)
         encoder = load_encoder(find_saved(tokenizer.address), RowOptions.of(settings))
         encode_phase(
-            job, tokenizer, plan, sharding, cache if encoder.takes_chunks_of(model.split) else None
+            job,
+            tokenizer,
+            plan,
+            sharding,
+            cache if encoder.takes_chunks_of(model.word_rule) else None,
         )
         return job.publish()

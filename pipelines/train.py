@@ -4,23 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tokenmill.board import Done
+from tokenmill.counts import word_counts as counts
+from tokenmill.counts.chunk_cache import ChunkCache
+from tokenmill.counts.counting import commonest
+from tokenmill.counts.word_counts import CountsFile, WordCounts
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.lattice import PAIR, sum_pairs
-from tokenmill.keys import key_of
 from tokenmill.models import Model, model_of
+from tokenmill.output.summary import Summary
 from tokenmill.output.update import Plan
 from tokenmill.pipelines.count import Counted, count_phase
 from tokenmill.pipelines.job import Job, open_job
 from tokenmill.pipelines.unpack import Sharding, make_shards
 from tokenmill.settings.options import Settings
 from tokenmill.storage import Store, for_each
-from tokenmill.summary import Summary
 from tokenmill.system.machine import memory_limit
-from tokenmill.words import counts
-from tokenmill.words.chunk_cache import ChunkCache
-from tokenmill.words.counting import commonest
-from tokenmill.words.counts import CountsFile, WordCounts
+from tokenmill.work.board import Done
+from tokenmill.work.keys import key_of
 
 _PROGRAM_BYTES = 400 << 20
 
@@ -34,7 +34,7 @@ def train(settings: Settings) -> Summary:
             job.draft.keep_files("tokenizer")
             job.draft.content["inputs"] = job.draft.earlier["inputs"]
         elif settings.counts:
-            stored = counts.find_counts(settings.counts, settings.weights, model.split.name)
+            stored = counts.find_counts(settings.counts, settings.weights, model.word_rule.name)
             if any(job.output.owns(file.place) for file in stored):
                 raise TokenmillError(
                     f"{settings.output} holds the counts; choose another --output."

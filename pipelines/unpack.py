@@ -7,11 +7,11 @@ from tokenmill.corpus.plan import Group, Planner
 from tokenmill.corpus.reader import Tally
 from tokenmill.corpus.shards import FileShard
 from tokenmill.errors import TokenmillError
-from tokenmill.keys import key_of
 from tokenmill.manifest import Record
 from tokenmill.output.records import Part, by_split, input_record
 from tokenmill.pipelines.job import Job
 from tokenmill.transforms.read import UnpackFiles
+from tokenmill.work.keys import key_of
 
 
 @dataclass(frozen=True)

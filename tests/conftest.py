@@ -44,10 +44,10 @@ def output(tmp_path_factory, corpus):
 def small_shards(monkeypatch):
     """Makes a small corpus span many shards, blocks and dictionaries."""
     monkeypatch.setattr("tokenmill.corpus.plan._SMALLEST_BYTES", 1000)
-    monkeypatch.setattr("tokenmill.corpus.source.BLOCK_BYTES", 2048)
+    monkeypatch.setattr("tokenmill.corpus.blocks.BLOCK_BYTES", 2048)
     monkeypatch.setattr("tokenmill.corpus.formats.json._FEW_BYTES", 200)
     monkeypatch.setattr("tokenmill.corpus.formats.json._RETRY_BYTES", 500)
-    monkeypatch.setattr("tokenmill.words.chunking.DICTIONARY_BYTES", 40_000)
+    monkeypatch.setattr("tokenmill.tokenization.chunking.DICTIONARY_BYTES", 40_000)
 
 
 @pytest.fixture(scope="session")

@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 from tokenmill.corpus.documents import batches_of
 from tokenmill.corpus.finding import corpus_of, list_files
 from tokenmill.corpus.plan import plan_shards
-from tokenmill.encoding import RowOptions, load_encoder
 from tokenmill.kernels.ragged import ragged
 from tokenmill.settings.config import make_settings
 from tokenmill.settings.options import MODELS
+from tokenmill.tokenization.encoding import RowOptions, load_encoder
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "examples" / "sample.jsonl"

@@ -7,9 +7,9 @@ import sentencepiece
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, processors, trainers
 from tokenizers import pre_tokenizers as splits
 
-from tokenmill.encoding.word_models import BYTE_TOKENS
 from tokenmill.kernels.regex_split import GPT4
-from tokenmill.sentencepiece_proto import NormalizerSpec, normalizers_of
+from tokenmill.tokenization.encoding.word_models import BYTE_TOKENS
+from tokenmill.tokenization.sentencepiece_proto import NormalizerSpec, normalizers_of
 
 PUBLISHED = [
     "openai-community/gpt2",

@@ -15,12 +15,13 @@ from hypothesis import strategies as st
 from layouts import PUBLISHED, llama2, llama3, precompiled
 
 import tokenmill
-from tokenmill import TokenmillError, UsageError, assembly
-from tokenmill.encoding import load_encoder
+from tokenmill import TokenmillError, UsageError
 from tokenmill.kernels.regex_split import GPT2, GPT4
 from tokenmill.models import make_model
-from tokenmill.spec import components
-from tokenmill.spec.saved import Saved, find_saved
+from tokenmill.tokenization import assembly
+from tokenmill.tokenization.encoding import load_encoder
+from tokenmill.tokenization.spec import components
+from tokenmill.tokenization.spec.saved import Saved, find_saved
 
 GPT2_STEP = components.byte_level(use_regex=True)
 NORMALIZERS = [
@@ -28,7 +29,7 @@ NORMALIZERS = [
         {"type": name}
         for name in ("NFC", "NFD", "NFKC", "NFKD", "Lowercase", "Nmt", "StripAccents")
     ),
-    *make_model("bpe", lowercase=True, strip_accents=True).split.normalizers,
+    *make_model("bpe", lowercase=True, strip_accents=True).word_rule.normalizers,
     precompiled(),
     *(
         {"type": "Strip", "strip_left": a, "strip_right": b}

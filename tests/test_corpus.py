@@ -11,8 +11,8 @@ import zstandard
 from helpers import HARD_TEXTS, json_lines, read, saved, write_corpus
 
 from tokenmill import TokenmillError
+from tokenmill.corpus.files import InputFile, Reading
 from tokenmill.corpus.inputs import Inputs
-from tokenmill.corpus.pieces import InputFile, Reading
 from tokenmill.corpus.plan import plan_shards
 from tokenmill.storage import LocalPlace
 
@@ -148,7 +148,7 @@ def test_a_bad_record_in_an_array(tmp_path):
 
 @pytest.mark.usefixtures("small_shards")
 def test_a_line_past_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr("tokenmill.corpus.source.MAX_RECORD_BYTES", 8192)
+    monkeypatch.setattr("tokenmill.corpus.blocks.MAX_RECORD_BYTES", 8192)
     assert read(write_corpus(tmp_path / "a.jsonl", ["x" * 8000])) == ["x" * 8000]
     with pytest.raises(TokenmillError, match="line 2: longer than the limit"):
         read(write_corpus(tmp_path / "a.jsonl", ["", "x" * 9000]))

@@ -22,7 +22,7 @@ from hypothesis import strategies as st
 from tokenizers.pre_tokenizers import ByteLevel
 
 import tokenmill
-from tokenmill.spec.saved import find_saved
+from tokenmill.tokenization.spec.saved import find_saved
 
 
 def test_the_main_job(output, texts):

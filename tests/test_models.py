@@ -25,9 +25,9 @@ from layouts import like_ours, sentencepiece_like_ours
 
 import tokenmill
 from tokenmill import Tokenizer, UsageError
+from tokenmill.counts.word_counts import WordCounts
 from tokenmill.models.unigram_seeds import find_seeds
-from tokenmill.spec.saved import find_saved
-from tokenmill.words.counts import WordCounts
+from tokenmill.tokenization.spec.saved import find_saved
 
 BERT_TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 HELD_OUT = prose(200, seed=7)

@@ -10,11 +10,11 @@ from helpers import ROOT, files_of, json_lines, manifest_of, product_of, saved, 
 
 import tokenmill
 from tokenmill import Tokenizer, TokenmillError
-from tokenmill.board import Board
 from tokenmill.corpus.shards import FileShard
 from tokenmill.models.byte_bpe import ByteBpe
 from tokenmill.system import machine
 from tokenmill.tasks import Encoding
+from tokenmill.work.board import Board
 
 
 @pytest.mark.parametrize(("how", "times"), [("kill", 5), ("fill", 3)])

@@ -4,14 +4,14 @@ import random
 import tracemalloc
 
 from tokenmill.corpus.documents import batches_of
+from tokenmill.counts.counting import count_words, spill
 from tokenmill.models import make_model
 from tokenmill.storage import store_of
-from tokenmill.words.chunking import chunk
-from tokenmill.words.counting import count_words, spill
+from tokenmill.tokenization.chunking import chunk
 
 
 def test_memory_does_not_follow_the_size_of_a_shard(tmp_path, monkeypatch):
-    monkeypatch.setattr("tokenmill.words.chunking.DICTIONARY_BYTES", 1 << 20)
+    monkeypatch.setattr("tokenmill.tokenization.chunking.DICTIONARY_BYTES", 1 << 20)
     rng = random.Random(0)
     words = ["".join(map(chr, rng.choices(range(0x4E00, 0x9000), k=5))) for _ in range(500)]
 
@@ -19,7 +19,7 @@ def test_memory_does_not_follow_the_size_of_a_shard(tmp_path, monkeypatch):
         texts = (["。".join(rng.choices(words, k=50)) for _ in range(100)] for _ in range(batches))
         tracemalloc.start()
         spill(
-            count_words(chunk((b for t in texts for b in batches_of(t)), make_model().split)),
+            count_words(chunk((b for t in texts for b in batches_of(t)), make_model().word_rule)),
             store_of(tmp_path / "f"),
         )
         _, most = tracemalloc.get_traced_memory()

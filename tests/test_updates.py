@@ -17,7 +17,7 @@ from helpers import (
 
 import tokenmill
 from tokenmill import TokenmillError
-from tokenmill.corpus.source import Source
+from tokenmill.corpus.blocks import RangeReader
 
 pytestmark = pytest.mark.usefixtures("small_shards")
 
@@ -60,9 +60,9 @@ def nightly(tmp_path, texts):
 @pytest.fixture
 def opened(monkeypatch):
     """The names of the input files that are read."""
-    names, stream = set(), Source.stream
+    names, stream = set(), RangeReader.stream
     monkeypatch.setattr(
-        Source, "stream", lambda s: names.add(s.name.rpartition("/")[2]) or stream(s)
+        RangeReader, "stream", lambda s: names.add(s.name.rpartition("/")[2]) or stream(s)
     )
     return names
 

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from tokenmill.commands import count, encode, report, run, show, train, verify
+from tokenmill.api import count, encode, report, run, show, train, verify
 from tokenmill.errors import TokenmillError, UsageError
-from tokenmill.summary import Report, Summary, Verdict
+from tokenmill.output.summary import Report, Summary, Verdict
 from tokenmill.version import __version__
 
 if TYPE_CHECKING:

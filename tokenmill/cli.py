@@ -8,12 +8,12 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from tokenmill.commands import execute, load
+from tokenmill.api import execute, load
 from tokenmill.errors import TokenmillError, UsageError, describe, suggest
+from tokenmill.output.summary import Verdict
 from tokenmill.settings.config import make_settings
 from tokenmill.settings.option import flag
 from tokenmill.settings.options import COMMANDS, OPTIONS, Settings
-from tokenmill.summary import Verdict
 from tokenmill.system.startup import quick_start
 from tokenmill.version import __version__
 

@@ -5,23 +5,23 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from tokenmill.arrow import numbers_to_arrow
-from tokenmill.board import Advance, Done
 from tokenmill.corpus.documents import Documents, Labels, Use
-from tokenmill.corpus.pieces import InputFile, Reading
+from tokenmill.corpus.files import InputFile, Reading
 from tokenmill.corpus.reader import Tally
 from tokenmill.corpus.shards import Shard
 from tokenmill.corpus.unpacking import unpack
-from tokenmill.encoding import Encoder, RowOptions, load_encoder
-from tokenmill.rows import Layout, Rows, shuffling, write_rows
-from tokenmill.rows.carrying import CarriedRows
-from tokenmill.spec.saved import find_saved
-from tokenmill.splits import Split
+from tokenmill.counts.chunk_cache import ChunkCache
+from tokenmill.counts.counting import as_words_of, count_words, spill
+from tokenmill.counts.word_counts import CountsFile, read_counts
+from tokenmill.kernels.arrow import numbers_to_arrow
+from tokenmill.output.shards import Layout, Rows, shuffling, write_rows
+from tokenmill.output.shards.carrying import CarriedRows
 from tokenmill.storage import Store
-from tokenmill.words.chunk_cache import ChunkCache
-from tokenmill.words.chunking import ChunkBatch, chunk
-from tokenmill.words.counting import as_words_of, count_words, spill
-from tokenmill.words.counts import CountsFile, read_counts
+from tokenmill.tokenization.chunking import ChunkBatch, chunk
+from tokenmill.tokenization.encoding import Encoder, RowOptions, load_encoder
+from tokenmill.tokenization.spec.saved import find_saved
+from tokenmill.tokenization.words import WordRule
+from tokenmill.work.board import Advance, Done
 
 Batch = TypeVar("Batch", Documents, ChunkBatch, Rows)
 
@@ -40,7 +40,7 @@ def unpack_file(
 
 
 def count_shard(
-    shard: Shard, split: Split, cache: ChunkCache | None, target: Store, advance: Advance
+    shard: Shard, split: WordRule, cache: ChunkCache | None, target: Store, advance: Advance
 ) -> Done:
     """Write a shard's word counts to a spill."""
     tallies: list[Tally] = []
@@ -60,7 +60,7 @@ def _only_counted(batch: Documents) -> Documents:
     return Documents(texts, Labels(batch.labels.uses[is_counted]))
 
 
-def respill_counts(file: CountsFile, split: Split, target: Store, advance: Advance) -> Done:
+def respill_counts(file: CountsFile, split: WordRule, target: Store, advance: Advance) -> Done:
     """Write stored counts to a spill."""
     tables = read_counts(file.place, file.weight)
     spill(tables if file.is_split else (as_words_of(table, split) for table in tables), target)

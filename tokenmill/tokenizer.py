@@ -8,19 +8,19 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from tokenmill import commands
-from tokenmill.arrow import lists_to_arrow
+from tokenmill import api
 from tokenmill.corpus.documents import batches_of, checked
-from tokenmill.encoding import Encoder, RowOptions, load_encoder
-from tokenmill.encoding.backend import Backend
+from tokenmill.counts.counting import count_words, sum_counts
 from tokenmill.errors import TokenmillError, UsageError
+from tokenmill.kernels.arrow import lists_to_arrow
 from tokenmill.models import make_model
 from tokenmill.models.vocab_files import MergesSource, VocabSource, read_merges, read_vocab
 from tokenmill.settings.options import DEFAULT_MODEL, OPTIONS
-from tokenmill.spec.saved import Saved, find_saved
 from tokenmill.storage import store_of
-from tokenmill.words.chunking import chunk
-from tokenmill.words.counting import count_words, sum_counts
+from tokenmill.tokenization.chunking import chunk
+from tokenmill.tokenization.encoding import Encoder, RowOptions, load_encoder
+from tokenmill.tokenization.encoding.backend import Backend
+from tokenmill.tokenization.spec.saved import Saved, find_saved
 
 _STATE_VERSION = 1
 _MANY_CHARACTERS = 200_000
@@ -64,18 +64,18 @@ class Tokenizer:
         tokenizer.__setstate__(state)
         return tokenizer
 
-    def train(self, files: commands.Inputs, **options: Any) -> Self:
+    def train(self, files: api.Inputs, **options: Any) -> Self:
         """Train on files or a dataset, on every core. It takes a job's options too."""
         model, options = self._trainable(), {"quiet": True} | self._options | options
         with tempfile.TemporaryDirectory(prefix="tokenmill-") as folder:
-            commands.train(files, folder, model=model, **options)
+            api.train(files, folder, model=model, **options)
             return self._use(Saved(find_saved(folder).files))
 
     def train_from_texts(self, texts: Iterable[str], **options: Any) -> Self:
         """Train on strings, in this thread. They are read once, and need not fit in memory."""
         model = make_model(self._trainable(), **self._options | options)
         model.check_trainable()
-        words = sum_counts(count_words(chunk(batches_of(texts), model.split)))
+        words = sum_counts(count_words(chunk(batches_of(texts), model.word_rule)))
         if not words.words.rows:
             raise TokenmillError("There is no text to train on.")
         return self._use(model.train([words], model.count_pairs(words), lambda done: None).saved)

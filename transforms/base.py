@@ -11,9 +11,9 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.options.pipeline_options import DirectOptions, FlinkRunnerOptions
 
-from tokenmill.board import Advance, Board, Done
 from tokenmill.errors import TokenmillError
 from tokenmill.storage import Store, store_of
+from tokenmill.work.board import Advance, Board, Done
 
 PCollection = Any
 """Beam's types are not annotated, so each transform's docstring names its elements."""

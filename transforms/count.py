@@ -7,20 +7,21 @@ from typing import Any
 
 import apache_beam as beam
 
-from tokenmill.board import Advance, Board, Done
 from tokenmill.corpus.shards import Shard
+from tokenmill.counts import counting
+from tokenmill.counts import word_counts as counts
+from tokenmill.counts.chunk_cache import ChunkCache
+from tokenmill.counts.word_counts import CountsFile, WordCounts
 from tokenmill.kernels.lattice import sum_pairs
 from tokenmill.kernels.ragged import Array
-from tokenmill.keys import key_of
 from tokenmill.models import Model
 from tokenmill.settings.options import OPTIONS
 from tokenmill.storage import Store, store_of
 from tokenmill.tasks import count_shard, respill_counts
 from tokenmill.transforms.base import Folder, PCollection, Spread, Transform, fresh_folder, once
 from tokenmill.transforms.read import as_shards
-from tokenmill.words import counting, counts
-from tokenmill.words.chunk_cache import ChunkCache
-from tokenmill.words.counts import CountsFile, WordCounts
+from tokenmill.work.board import Advance, Board, Done
+from tokenmill.work.keys import key_of
 
 Partition = tuple[int, WordCounts]
 
@@ -42,7 +43,7 @@ class SpillWords(Transform):
         model, folder, cache, board = self._model, self._folder, self._cache, self._board
 
         def count(shard: Shard) -> Iterator[tuple[str, Store]]:
-            task = partial(count_shard, shard, model.split, cache)
+            task = partial(count_shard, shard, model.word_rule, cache)
             once(board, folder / shard.key, shard.stored_bytes, task)
             yield shard.name, folder / shard.key
 
@@ -63,7 +64,7 @@ class SpillCounts(Transform):
 
         def respill(number: int) -> Iterator[tuple[str, Store]]:
             file, spill = files[number], folder / key_of(files[number])
-            once(board, spill, file.entry.bytes, partial(respill_counts, file, model.split))
+            once(board, spill, file.entry.bytes, partial(respill_counts, file, model.word_rule))
             yield f"{number:09}", spill
 
         return pipeline | Spread(range(len(files))) | self._each(respill)
@@ -111,7 +112,7 @@ class ReadCounts(Transform):
         super().__init__()
         self._model, self._work = model, work
         sources = OPTIONS["counts"].check("counts", folders)
-        self._files = counts.find_counts(sources, weights, model.split.name)
+        self._files = counts.find_counts(sources, weights, model.word_rule.name)
 
     def expand(self, pipeline: PCollection) -> PCollection:
         return (
@@ -126,7 +127,7 @@ class WriteCounts(Transform):
 
     def __init__(self, model: Model, folder: Folder, *, board: Board | None = None) -> None:
         super().__init__(board)
-        self._split = model.split.name
+        self._split = model.word_rule.name
         self._folder = store_of(folder) if board else fresh_folder(folder)
 
     def expand(self, partitions: PCollection) -> PCollection:

@@ -9,18 +9,18 @@ from typing import Any, TypeAlias
 import apache_beam as beam
 import pyarrow as pa
 
-from tokenmill.board import Board
-from tokenmill.corpus.pieces import Kept
+from tokenmill.corpus.files import Kept
 from tokenmill.corpus.shards import FileShard, Shard
-from tokenmill.encoding import RowOptions, load_encoder
 from tokenmill.errors import TokenmillError
-from tokenmill.rows import Layout
-from tokenmill.rows.carrying import CarriedRows
-from tokenmill.spec.saved import find_saved
+from tokenmill.output.shards import Layout
+from tokenmill.output.shards.carrying import CarriedRows
 from tokenmill.storage import Store
 from tokenmill.tasks import Encoding
+from tokenmill.tokenization.encoding import RowOptions, load_encoder
+from tokenmill.tokenization.spec.saved import find_saved
 from tokenmill.transforms.base import Folder, PCollection, Transform, fresh_folder, once
 from tokenmill.transforms.read import as_shards
+from tokenmill.work.board import Board
 
 TokenizerSource: TypeAlias = str | os.PathLike[str] | beam.PCollection
 """A saved tokenizer's path, URL or Hub name, or the output of `TrainTokenizer`."""
@@ -75,7 +75,7 @@ class EncodeDocuments(Transform):
         def encode(shard: Shard, tokenizer: str) -> Iterator[pa.Table]:
             encoding = encodings.of(shard, tokenizer)
             for rows in encoding.rows_of(shard, []):
-                yield pa.Table.from_batches([rows.to_arrow(encoding.layout)])
+                yield pa.Table.from_batches([rows.to_arrow(encoding.layout.schema)])
 
         return as_shards(documents) | self._each(encode, self._tokenizer)
 

@@ -10,19 +10,19 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
 
-from tokenmill.board import Board
 from tokenmill.corpus.documents import checked
+from tokenmill.corpus.files import InputFile, Reading
 from tokenmill.corpus.inputs import Inputs
-from tokenmill.corpus.pieces import InputFile, Reading
 from tokenmill.corpus.plan import Planner, plan_shards
 from tokenmill.corpus.preview import parse_kept, with_types
 from tokenmill.corpus.shards import FileShard, MemoryShard, Shard
 from tokenmill.errors import TokenmillError, UsageError, suggest
-from tokenmill.rows.carrying import CarriedRows
+from tokenmill.output.shards.carrying import CarriedRows
 from tokenmill.settings.config import make_settings
 from tokenmill.storage import Store
 from tokenmill.tasks import unpack_file
 from tokenmill.transforms.base import PCollection, Spread, Transform, once
+from tokenmill.work.board import Board
 
 _SHARD_BYTES = 64 << 20
 _READING = {each.name for each in fields(Reading)} - {"on_bad_record", "train_sample", "validation"}

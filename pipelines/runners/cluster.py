@@ -9,7 +9,6 @@ from functools import cached_property
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PortableOptions
 
-from tokenmill.board import Board
 from tokenmill.errors import TokenmillError
 from tokenmill.output.folder import Output
 from tokenmill.pipelines.runners.beam_options import check_values
@@ -26,6 +25,7 @@ from tokenmill.storage import Place
 from tokenmill.system.progress import Progress
 from tokenmill.transforms.check import FINDING, CheckWorkers
 from tokenmill.version import PYTHON, WRONG_PYTHON_STATUS
+from tokenmill.work.board import Board
 
 _TRIES = 3
 """Finished tasks are kept, so a phase that lost a worker costs little to run again."""

@@ -10,12 +10,12 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.runners.portability.fn_api_runner import fn_runner
 
-from tokenmill.board import Board
 from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.pipelines.runners.beam_options import check_names, check_values, make_options
 from tokenmill.settings.options import Settings
 from tokenmill.storage import Place
 from tokenmill.system.machine import cores
+from tokenmill.work.board import Board
 
 _SECONDS_TO_STOP = 2
 """A task that takes longer is waiting on a server. Left to itself, it stops and spoils nothing."""

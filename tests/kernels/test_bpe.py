@@ -7,11 +7,11 @@ from helpers import as_ragged, to_lists
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tokenmill.counts.word_counts import WordCounts
 from tokenmill.kernels.bpe_apply import Merges
 from tokenmill.kernels.lattice import sum_pairs
 from tokenmill.kernels.spelling import Speller, id_table, unknown
 from tokenmill.models import bpe_trainer
-from tokenmill.words.counts import WordCounts
 
 
 def letters(special=()):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tokenmill.kernels.cut import FIRM, UNSEEN, UNSURE, cut, undo_unsure_cuts
 from tokenmill.kernels.utf8 import CODE_POINTS, spell
-from tokenmill.spec import reference
+from tokenmill.tokenization.spec import reference
 
 EVERY_CHARACTER = spell(np.r_[0:0xD800, 0xE000:0x110000])
 ALL_WHITESPACE = reference.matching(r"\s", EVERY_CHARACTER)

@@ -10,14 +10,14 @@ from layouts import precompiled
 from tokenmill.kernels.regex_split import PATTERNS
 from tokenmill.kernels.utf8 import spell
 from tokenmill.models import make_model
-from tokenmill.spec import components, reference
-from tokenmill.spec.byte_level import bytes_of
-from tokenmill.splits.normalizers import normalizer, normalizer_step
-from tokenmill.splits.pre_tokenizers import pre_tokenizer_step
+from tokenmill.tokenization.spec import components, reference
+from tokenmill.tokenization.spec.byte_level import bytes_of
+from tokenmill.tokenization.words.normalizers import normalizer, normalizer_step
+from tokenmill.tokenization.words.pre_tokenizers import pre_tokenizer_step
 
 EVERY_CHARACTER = spell(np.r_[0:0xD800, 0xE000:0x110000])
 GPT2 = components.byte_level(use_regex=True)
-PRECOMPILED, SENTENCEPIECE = precompiled(), make_model("unigram").split.normalizers[0]
+PRECOMPILED, SENTENCEPIECE = precompiled(), make_model("unigram").word_rule.normalizers[0]
 PRE_TOKENIZERS = [
     GPT2,
     GPT2 | {"add_prefix_space": True},
@@ -35,7 +35,7 @@ NORMALIZERS = [
         {"type": name}
         for name in ("NFC", "NFD", "NFKC", "NFKD", "Lowercase", "Nmt", "StripAccents")
     ),
-    *make_model("bpe", lowercase=True, strip_accents=True).split.normalizers,
+    *make_model("bpe", lowercase=True, strip_accents=True).word_rule.normalizers,
     PRECOMPILED,
     SENTENCEPIECE,
     components.replace({"String": " "}, "▁"),

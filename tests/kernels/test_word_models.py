@@ -6,12 +6,12 @@ from helpers import as_strings, to_lists
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tokenmill import assembly
-from tokenmill.encoding.plain_text import hide_special_tokens
-from tokenmill.encoding.word_models import BYTE_TOKENS, word_model
 from tokenmill.models.vocab_files import numbered
-from tokenmill.spec import reference
-from tokenmill.splits import Split
+from tokenmill.tokenization import assembly
+from tokenmill.tokenization.encoding.plain_text import hide_special_tokens
+from tokenmill.tokenization.encoding.word_models import BYTE_TOKENS, word_model
+from tokenmill.tokenization.spec import reference
+from tokenmill.tokenization.words import WordRule
 
 tokens = st.lists(st.text("abé語", min_size=1, max_size=3), min_size=1, max_size=25, unique=True)
 words = st.lists(st.text("aaabbé語x🐈", max_size=20), max_size=10)
@@ -21,7 +21,7 @@ def check(model, some_words):
     spec = {"model": model, "added_tokens": [assembly.added_token("<unk>", 0)]}
     spec = reference.Tokenizer(json.dumps(spec), "made up").spec()
     library = reference.Tokenizer(json.dumps(hide_special_tokens(spec, spec)), "made up")
-    kernel = word_model(library.spec()["model"], Split((), ()))
+    kernel = word_model(library.spec()["model"], WordRule((), ()))
     assert to_lists(kernel(as_strings(some_words))) == list(map(library.encode_word, some_words))
 
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tokenmill.arrow import offsets_in, strings_to_arrow
-from tokenmill.corpus import source
-from tokenmill.corpus.pieces import Reading
+from tokenmill.corpus import blocks
+from tokenmill.corpus.files import Reading
 from tokenmill.errors import TokenmillError
+from tokenmill.kernels.arrow import offsets_in, strings_to_arrow
 from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.utf8 import strings_of
 from tokenmill.kernels.xxh64 import hash_rows
@@ -65,7 +65,7 @@ def coalesced(batches: Iterable[Documents]) -> Iterator[Documents]:
     for batch in batches:
         waiting.append(batch)
         size += batch.texts.nbytes
-        if size >= source.BLOCK_BYTES // 4:
+        if size >= blocks.BLOCK_BYTES // 4:
             yield _joined(waiting)
             waiting, size = [], 0
     if waiting:
@@ -95,7 +95,7 @@ def batches_of(texts: Iterable[object]) -> Iterator[Documents]:
     for text in checked(texts):
         batch.append(text)
         size += len(text) + 1
-        if size >= source.BLOCK_BYTES:
+        if size >= blocks.BLOCK_BYTES:
             yield _from_strings(batch)
             batch, size = [], 0
     if batch:

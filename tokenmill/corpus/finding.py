@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from tokenmill.corpus.files import InputFile, Kept, Reading
 from tokenmill.corpus.inputs import Inputs
-from tokenmill.corpus.pieces import InputFile, Kept, Reading
 from tokenmill.corpus.plan import Planner
 from tokenmill.corpus.preview import first_documents, parse_kept, with_types
-from tokenmill.keys import key_of
 from tokenmill.settings.options import Settings
 from tokenmill.storage import Place, Store
+from tokenmill.work.keys import key_of
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import datasets
 import pyarrow as pa
 from datasets.exceptions import DatasetsError
 
+from tokenmill.corpus.files import InputFile, Reading
 from tokenmill.corpus.formats import FORMATS, named_format, tables
-from tokenmill.corpus.pieces import InputFile, Reading
 from tokenmill.corpus.records import column_at
 from tokenmill.errors import TokenmillError, UsageError, suggest
 from tokenmill.storage import Store

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tokenmill import manifest
+from tokenmill.corpus.files import InputFile
 from tokenmill.corpus.formats import KNOWN_NAMES, named_format
-from tokenmill.corpus.pieces import InputFile
 from tokenmill.errors import MissingFileError, TokenmillError
 from tokenmill.storage import Entry, LocalPlace, Place, place_of
 from tokenmill.storage.local import entry_of

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from tokenmill.corpus.compression import compression_of
+from tokenmill.corpus.files import FileRange, InputFile, Reading
 from tokenmill.corpus.formats import FORMATS, format_of
-from tokenmill.corpus.pieces import InputFile, Piece, Reading
 from tokenmill.corpus.reader import naming
 from tokenmill.corpus.shards import FileShard
 from tokenmill.storage import Place
@@ -82,24 +82,24 @@ class Planner:
             is_few = likely_text_bytes(file) > self.total / _ENOUGH_FILES
             return None if parts > 2 and is_few else self.whole(group)
         ends = sorted({0, *(min(cut, file.bytes) for cut in cuts), file.bytes})
-        return self._shards(group, [Piece(file, start, stop) for start, stop in pairwise(ends)])
+        return self._shards(group, [FileRange(file, start, stop) for start, stop in pairwise(ends)])
 
     def whole(self, group: Group) -> list[FileShard]:
-        return [FileShard(group.name, tuple(map(Piece.whole, group.files)), self.reading)]
+        return [FileShard(group.name, tuple(map(FileRange.whole, group.files)), self.reading)]
 
     def of_copies(self, group: Group, copies: Sequence[Place]) -> list[FileShard]:
         (file,) = group.files
         ends = [file.bytes * n // max(len(copies), 1) for n in range(len(copies) + 1)]
         spans = zip(pairwise(ends), copies, strict=True)
-        return self._shards(group, [Piece(file, *span, copy) for span, copy in spans])
+        return self._shards(group, [FileRange(file, *span, copy) for span, copy in spans])
 
     def _parts(self, file: InputFile) -> int:
         return int(likely_text_bytes(file) / self.shard_bytes + 0.5)
 
-    def _shards(self, group: Group, pieces: Sequence[Piece]) -> list[FileShard]:
+    def _shards(self, group: Group, pieces: Sequence[FileRange]) -> list[FileShard]:
         return [
-            FileShard(numbered(number, group.name), (piece,), self.reading)
-            for number, piece in enumerate(pieces)
+            FileShard(numbered(number, group.name), (file_range,), self.reading)
+            for number, file_range in enumerate(pieces)
         ]
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from tokenmill.corpus.pieces import InputFile, Kept, Limit, Piece, Reading
-from tokenmill.corpus.reader import Tally, read_piece
+from tokenmill.corpus.blocks import RangeReader
+from tokenmill.corpus.files import FileRange, InputFile, Kept, Limit, Reading
+from tokenmill.corpus.reader import Tally, read_range
 from tokenmill.corpus.records import Records
-from tokenmill.corpus.source import Source
 from tokenmill.errors import UsageError
 
 TYPES = {"string": pa.string(), "int": pa.int64(), "float": pa.float64(), "bool": pa.bool_()}
@@ -17,7 +17,7 @@ _ENOUGH_RECORDS = 1000
 
 
 def _records(file: InputFile, reading: Reading) -> Iterator[Records]:
-    return read_piece(Source(Piece.whole(file), reading), Tally())
+    return read_range(RangeReader(FileRange.whole(file), reading), Tally())
 
 
 def first_documents(files: Sequence[InputFile], reading: Reading, wanted: int) -> list[InputFile]:

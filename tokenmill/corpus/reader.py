@@ -1,4 +1,4 @@
-"""Reading a piece in any format: its good records, with the bad ones refused or counted."""
+"""Reading a range of a file: its good records, with the bad ones refused or counted."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
+from tokenmill.corpus.blocks import RangeReader, TooLongError
 from tokenmill.corpus.compression import CORRUPT
+from tokenmill.corpus.files import FileRange, InputFile
 from tokenmill.corpus.formats import FORMATS, format_of
-from tokenmill.corpus.pieces import InputFile, Piece
 from tokenmill.corpus.records import TOO_LONG, BadRecord, Records
-from tokenmill.corpus.source import Source, TooLongError
 from tokenmill.errors import TokenmillError, changed_while_read
 
 LISTED_BAD_RECORDS = 100
@@ -39,9 +39,9 @@ class Tally:
                 setattr(self, name, getattr(self, name) + number)
 
 
-def read_piece(source: Source, tally: Tally) -> Iterator[Records]:
+def read_range(source: RangeReader, tally: Tally) -> Iterator[Records]:
     """The piece's good records, up to its file's limit. It tallies lines and bad records."""
-    file = source.piece.file
+    file = source.file_range.file
     left = file.limit.documents if file.limit else None
     reader = FORMATS[format_of(file, source.reading)].read(source)
     with naming(file), closing(reader):  # type: ignore[type-var]
@@ -88,12 +88,13 @@ def _check_unchanged(file: InputFile) -> None:
         raise changed_while_read(file.name)
 
 
-def _refusal(source: Source, bad: BadRecord) -> TokenmillError:
-    before, piece = Tally(), source.piece
-    if piece.start:
-        earlier = Source(
-            Piece(piece.file, 0, piece.start), replace(source.reading, on_bad_record="skip")
+def _refusal(source: RangeReader, bad: BadRecord) -> TokenmillError:
+    before, file_range = Tally(), source.file_range
+    if file_range.start:
+        earlier = RangeReader(
+            FileRange(file_range.file, 0, file_range.start),
+            replace(source.reading, on_bad_record="skip"),
         )
-        for _ in read_piece(earlier, before):
+        for _ in read_range(earlier, before):
             pass
     return TokenmillError(f"{source.name}, {source.unit} {before.lines + bad.line}: {bad.cause}")

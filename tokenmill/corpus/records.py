@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tokenmill.arrow import offsets_in
-from tokenmill.corpus.pieces import Kept
-from tokenmill.corpus.source import MAX_RECORD_BYTES
+from tokenmill.corpus.blocks import MAX_RECORD_BYTES
+from tokenmill.corpus.files import Kept
+from tokenmill.kernels.arrow import offsets_in
 
 TOO_LONG = f"longer than the limit of {MAX_RECORD_BYTES >> 20} MiB; split the document."
 NOT_UTF8 = "the text is not valid in its encoding; name the right one with --encoding."
@@ -26,7 +26,7 @@ class Records(NamedTuple):
 
 class BadRecord(NamedTuple):
     line: int
-    """From 1, in its piece."""
+    """From 1, in its range of the file."""
     cause: str
 
 

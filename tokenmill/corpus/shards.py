@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from tokenmill.arrow import offsets_in
+from tokenmill.corpus.blocks import RangeReader
 from tokenmill.corpus.documents import Documents, Labels, Use, batches_of, coalesced, uses_of
-from tokenmill.corpus.pieces import Piece, Reading
-from tokenmill.corpus.reader import Tally, read_piece
-from tokenmill.corpus.source import Source
+from tokenmill.corpus.files import FileRange, Reading
+from tokenmill.corpus.reader import Tally, read_range
 from tokenmill.corpus.unpacking import read_copy
-from tokenmill.keys import key_of
+from tokenmill.kernels.arrow import offsets_in
+from tokenmill.work.keys import key_of
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Shard(ABC):
 class FileShard(Shard):
     """Documents in files. It only names them, so no text passes through a shuffle."""
 
-    pieces: tuple[Piece, ...]
+    pieces: tuple[FileRange, ...]
     reading: Reading
 
     @cached_property
@@ -49,24 +49,24 @@ class FileShard(Shard):
 
     @property
     def stored_bytes(self) -> int:
-        return sum(piece.stop - piece.start for piece in self.pieces)
+        return sum(file_range.stop - file_range.start for file_range in self.pieces)
 
     def read(self, tallies: list[Tally] | None = None) -> Iterator[Documents]:
         return coalesced(self._read([] if tallies is None else tallies))
 
     def _read(self, tallies: list[Tally]) -> Iterator[Documents]:
-        for piece in self.pieces:
+        for file_range in self.pieces:
             tallies.append(tally := Tally())
-            source, reported = Source(piece, self.reading), 0
-            for texts, kept in read_copy(source) if piece.copy else read_piece(source, tally):
-                uses = uses_of(texts, self.reading, held_out=piece.file.held_out)
+            reader, reported = RangeReader(file_range, self.reading), 0
+            for texts, kept in read_copy(reader) if file_range.copy else read_range(reader, tally):
+                uses = uses_of(texts, self.reading, held_out=file_range.file.held_out)
                 offsets = offsets_in(texts)
                 tally.documents += len(texts)
                 tally.validation_documents += int(np.count_nonzero(uses == Use.HELD_OUT))
                 tally.empty_documents += int(np.count_nonzero(offsets[1:] == offsets[:-1]))
                 tally.text_bytes += int(offsets[-1] - offsets[0])
-                yield Documents(texts, Labels(uses, kept, source.stored_bytes - reported))
-                reported = source.stored_bytes
+                yield Documents(texts, Labels(uses, kept, reader.stored_bytes - reported))
+                reported = reader.stored_bytes
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from itertools import chain, count
 
 import pyarrow as pa
 
-from tokenmill.corpus.pieces import InputFile, Piece, Reading
-from tokenmill.corpus.reader import Tally, read_piece
+from tokenmill.corpus.blocks import RangeReader
+from tokenmill.corpus.files import FileRange, InputFile, Reading
+from tokenmill.corpus.reader import Tally, read_range
 from tokenmill.corpus.records import Records
-from tokenmill.corpus.source import Source
 from tokenmill.storage import Store
 
 
@@ -16,11 +16,11 @@ def unpack(
     file: InputFile, reading: Reading, size: int, stem: Store, advance: Callable[[int], object]
 ) -> tuple[list[Store], Tally]:
     """Write the file's records as Arrow files of about one size. The tally has its bad records."""
-    source, tally = Source(Piece.whole(file), reading, read_ahead=True), Tally()
+    source, tally = RangeReader(FileRange.whole(file), reading, read_ahead=True), Tally()
     copies, reported = [], 0
     batches = (
         pa.RecordBatch.from_arrays([texts, *kept], [str(n) for n in range(1 + len(kept))])
-        for texts, kept in read_piece(source, tally)
+        for texts, kept in read_range(source, tally)
     )
     for number, first in zip(count(), batches):
         copies.append(stem.parent / f"{stem.name}-{number:06}.arrow")
@@ -35,13 +35,13 @@ def unpack(
     return copies, tally
 
 
-def read_copy(source: Source) -> Iterator[Records]:
-    piece = source.piece
-    assert piece.copy
-    with piece.copy.open_arrow() as file:
+def read_copy(source: RangeReader) -> Iterator[Records]:
+    file_range = source.file_range
+    assert file_range.copy
+    with file_range.copy.open_arrow() as file:
         reader = pa.ipc.open_file(file)
         for number in range(reader.num_record_batches):
             texts, *kept = reader.get_batch(number).columns
             share = (number + 1) / reader.num_record_batches
-            source.stored_bytes = int((piece.stop - piece.start) * share)
+            source.stored_bytes = int((file_range.stop - file_range.start) * share)
             yield Records(texts, tuple(kept))

@@ -7,17 +7,17 @@ from functools import cached_property
 import pyarrow as pa
 
 from tokenmill import manifest
+from tokenmill.corpus.files import InputFile
 from tokenmill.corpus.finding import list_files
-from tokenmill.corpus.pieces import InputFile
-from tokenmill.encoding import Encoder, RowOptions, load_encoder
 from tokenmill.errors import MissingFileError, TokenmillError, describe
 from tokenmill.manifest import Record
 from tokenmill.output.folder import PRIVATE
 from tokenmill.output.records import identity_of
-from tokenmill.rows import Layout, Rows, read_rows
+from tokenmill.output.shards import Layout, Rows, read_rows
 from tokenmill.settings.options import OPTIONS, Settings
-from tokenmill.spec.saved import PROTO, find_saved
 from tokenmill.storage import store_of
+from tokenmill.tokenization.encoding import Encoder, RowOptions, load_encoder
+from tokenmill.tokenization.spec.saved import PROTO, find_saved
 
 
 class Finished:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from tokenmill.corpus.documents import batches_of
-from tokenmill.encoding import Encoder, RowOptions
-from tokenmill.encoding.backend import Backend
-from tokenmill.encoding.json_backend import JsonBackend
+from tokenmill.counts.counting import count_words, sum_counts
 from tokenmill.inspection.sample import Sample
 from tokenmill.kernels.ragged import Array, concatenate
-from tokenmill.words.chunking import chunk
-from tokenmill.words.counting import count_words, sum_counts
+from tokenmill.tokenization.chunking import chunk
+from tokenmill.tokenization.encoding import Encoder, RowOptions
+from tokenmill.tokenization.encoding.backend import Backend
+from tokenmill.tokenization.encoding.json_backend import JsonBackend
 
 RENYI_ORDER = 2.5
 _GROUPS = 24
@@ -73,7 +73,7 @@ class Measures:
         if not isinstance(backend, JsonBackend) or backend.spec["model"]["type"] != "BPE":
             return []
         sizes = backend.sizes_after_merges()
-        words = sum_counts(count_words(chunk(self._batches, backend.split)))
+        words = sum_counts(count_words(chunk(self._batches, backend.word_rule)))
         wanted = np.geomspace(sizes[0], sizes[-1], _CURVE_POINTS)[:-1].round()
         points: list[list[float | None]] = []
         for merges in np.unique(np.searchsorted(sizes, wanted, "right") - 1).tolist():

@@ -8,8 +8,6 @@ from importlib import import_module
 import numpy as np
 
 from tokenmill import manifest
-from tokenmill.encoding import Encoder, RowOptions, load_encoder
-from tokenmill.encoding.backend import Backend
 from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.inspection.finished import Finished
 from tokenmill.inspection.measures import RENYI_ORDER, Figures, Measures
@@ -17,13 +15,15 @@ from tokenmill.inspection.sample import Sample, split_and_share, take_sample
 from tokenmill.inspection.spans import spans_of
 from tokenmill.inspection.survey import survey
 from tokenmill.kernels.ragged import Array
-from tokenmill.rows.shard_files import TRAIN
+from tokenmill.output.shards.shard_files import TRAIN
+from tokenmill.output.summary import Report
 from tokenmill.settings.options import Settings
-from tokenmill.spec.byte_level import bytes_of
-from tokenmill.spec.saved import find_saved
 from tokenmill.storage import is_url, place_of
-from tokenmill.summary import Report
 from tokenmill.system.progress import Progress
+from tokenmill.tokenization.encoding import Encoder, RowOptions, load_encoder
+from tokenmill.tokenization.encoding.backend import Backend
+from tokenmill.tokenization.spec.byte_level import bytes_of
+from tokenmill.tokenization.spec.saved import find_saved
 from tokenmill.version import __version__
 
 RARE_BELOW = 100

@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tokenmill.corpus.documents import Use
-from tokenmill.corpus.pieces import Piece, Reading
+from tokenmill.corpus.files import FileRange, Reading
 from tokenmill.corpus.shards import FileShard
 from tokenmill.inspection.finished import Finished
 from tokenmill.inspection.survey import drawn
 from tokenmill.manifest import Record
 from tokenmill.output.records import by_split
-from tokenmill.rows import Rows
-from tokenmill.rows.shard_files import TRAIN, VALIDATION
+from tokenmill.output.shards import Rows
+from tokenmill.output.shards.shard_files import TRAIN, VALIDATION
 
 SAMPLE_BYTES = 8 << 20
 LONGEST_TOKENS = 100_000
@@ -83,7 +83,7 @@ def _from_input(output: Finished, split: str, by: int | None) -> Sample:
     labels: list[Any] = []
     first, is_whole = 0, records == wanted
     for record in records:
-        shard = FileShard("", (Piece.whole(present[record["path"]]),), reading)
+        shard = FileShard("", (FileRange.whole(present[record["path"]]),), reading)
         left, done = record["documents"], 0
         for batch, (uses, kept, _) in shard.read():
             rows = drawn(first, min(len(batch), left), share)

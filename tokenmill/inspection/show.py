@@ -5,11 +5,11 @@ import sys
 from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
 
-from tokenmill.encoding.backend import Backend
 from tokenmill.errors import UsageError
 from tokenmill.inspection.finished import Finished
 from tokenmill.inspection.spans import spans_of, visible
 from tokenmill.settings.options import Settings
+from tokenmill.tokenization.encoding.backend import Backend
 
 _BACKGROUNDS = (153, 222, 151, 218, 183)
 _TOKENS_SHOWN = 2000

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tokenmill.encoding.backend import Backend
+from tokenmill.tokenization.encoding.backend import Backend
 
 _LONGEST_CHARACTER = 4
 _UNSEEN = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")

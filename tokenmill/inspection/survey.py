@@ -13,8 +13,8 @@ from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.tally import tally
 from tokenmill.kernels.xxh64 import hash_rows
 from tokenmill.manifest import Record
-from tokenmill.rows import Rows
-from tokenmill.rows.shard_files import TRAIN
+from tokenmill.output.shards import Rows
+from tokenmill.output.shards.shard_files import TRAIN
 from tokenmill.system.machine import cores
 
 

@@ -8,20 +8,20 @@ from typing import NamedTuple
 import numpy as np
 
 from tokenmill import manifest
-from tokenmill.arrow import strings_from_arrow
 from tokenmill.corpus.documents import Use
-from tokenmill.corpus.pieces import InputFile, Piece, Reading
+from tokenmill.corpus.files import FileRange, InputFile, Reading
 from tokenmill.corpus.shards import FileShard
 from tokenmill.errors import TokenmillError
 from tokenmill.inspection.finished import Finished
+from tokenmill.kernels.arrow import strings_from_arrow
 from tokenmill.kernels.ragged import Array, lists_of, take
 from tokenmill.kernels.utf8 import texts_of
 from tokenmill.kernels.xxh64 import hash_rows
 from tokenmill.manifest import Record
 from tokenmill.output.folder import SHARD_SUFFIXES
-from tokenmill.rows.shard_files import SPLITS
+from tokenmill.output.shards.shard_files import SPLITS
+from tokenmill.output.summary import Verdict
 from tokenmill.settings.options import Settings
-from tokenmill.summary import Verdict
 from tokenmill.system.machine import cores
 from tokenmill.system.progress import Progress
 
@@ -130,7 +130,7 @@ def _sample_file(
     chosen = np.unique(np.linspace(0, reach - 1, wanted).astype(np.int64))
 
     before = held_out = 0
-    for texts, labels in FileShard("", (Piece.whole(file),), reading).read():
+    for texts, labels in FileShard("", (FileRange.whole(file),), reading).read():
         is_held_out = labels.uses == Use.HELD_OUT
         held_before = held_out + np.cumsum(is_held_out) - is_held_out
         rows = chosen[(chosen >= before) & (chosen < before + len(texts))] - before

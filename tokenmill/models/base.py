@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import ClassVar, NamedTuple
 
+from tokenmill.counts.word_counts import WordCounts
 from tokenmill.errors import UsageError
 from tokenmill.kernels.lattice import sum_pairs
 from tokenmill.kernels.ragged import Array
 from tokenmill.settings.options import OPTIONS
-from tokenmill.spec.saved import Saved
-from tokenmill.splits import Split
-from tokenmill.words.counts import WordCounts
+from tokenmill.tokenization.spec.saved import Saved
+from tokenmill.tokenization.words import WordRule
 
 Advance = Callable[[int], object]
 """Called with how far training has come, out of the size of the vocabulary."""
@@ -27,7 +27,7 @@ class Trained(NamedTuple):
 class Model(ABC):
     """A kind of tokenizer. Its fields are its options, with its defaults."""
 
-    SAVES_ITS_SPLIT: ClassVar[bool] = True
+    SAVES_ITS_WORD_RULE: ClassVar[bool] = True
     """Whether the saved tokenizer finds the very words that were counted."""
 
     vocab_size: int | None = None
@@ -41,7 +41,7 @@ class Model(ABC):
 
     @property
     @abstractmethod
-    def split(self) -> Split:
+    def word_rule(self) -> WordRule:
         """How it finds the words to count."""
 
     @property

@@ -11,8 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from tokenmill import assembly
-from tokenmill.encoding.word_models import character_ids
+from tokenmill.counts.word_counts import WordCounts
 from tokenmill.errors import UsageError
 from tokenmill.kernels.lattice import renumber_pairs
 from tokenmill.kernels.ragged import Array
@@ -21,10 +20,11 @@ from tokenmill.models import bpe_trainer, characters
 from tokenmill.models.base import Advance, Merges, Trained
 from tokenmill.models.special import WithSpecialTokens
 from tokenmill.models.vocab_files import bpe_files, numbered, size_of
-from tokenmill.spec.reference import Spec
-from tokenmill.spec.saved import BERT_ROLES, Saved
-from tokenmill.splits import Split
-from tokenmill.words.counts import WordCounts
+from tokenmill.tokenization import assembly
+from tokenmill.tokenization.encoding.word_models import character_ids
+from tokenmill.tokenization.spec.reference import Spec
+from tokenmill.tokenization.spec.saved import BERT_ROLES, Saved
+from tokenmill.tokenization.words import WordRule
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +60,7 @@ class Bpe(WithSpecialTokens):
             )
 
     @property
-    def split(self) -> Split:
+    def word_rule(self) -> WordRule:
         normalizer = {
             "type": "BertNormalizer",
             "clean_text": True,
@@ -68,7 +68,7 @@ class Bpe(WithSpecialTokens):
             "strip_accents": self.strip_accents,
             "lowercase": self.lowercase,
         }
-        return Split((normalizer,), ({"type": "BertPreTokenizer"},))
+        return WordRule((normalizer,), ({"type": "BertPreTokenizer"},))
 
     def count_pairs(self, words: WordCounts) -> Array:
         return bpe_trainer.count_pairs(words, characters.any_character().spell, characters.SYMBOLS)
@@ -93,7 +93,7 @@ class Bpe(WithSpecialTokens):
         model, companions = self._model(vocab, merges)
         decoder = {"type": "WordPiece", "prefix": self.prefix, "cleanup": True}
         files = assembly.assemble(
-            split=self.split,
+            split=self.word_rule,
             model=model | {"unk_token": roles["unk"], "continuing_subword_prefix": self.prefix},
             added_tokens=self._added_tokens(vocab),
             post_processor=assembly.template(vocab, **self.template),

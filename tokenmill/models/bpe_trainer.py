@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokenmill.counts.word_counts import WordCounts
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels import lattice
 from tokenmill.kernels.bpe_train import Merger
 from tokenmill.kernels.ragged import Array, Ragged
 from tokenmill.models.base import Advance
-from tokenmill.words.counts import WordCounts
 
 # A pair far rarer than the last merge will be is not worth indexing. The floor is a guess at that
 # count, on the low side. If the pairs above it run out, it drops and the lattice is indexed again,

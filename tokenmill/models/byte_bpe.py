@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from tokenmill import assembly
+from tokenmill.counts.word_counts import WordCounts
 from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.regex_split import GPT4
@@ -17,12 +17,12 @@ from tokenmill.models import bpe_trainer
 from tokenmill.models.base import Advance, Merges, Trained
 from tokenmill.models.special import WithSpecialTokens
 from tokenmill.models.vocab_files import bpe_files, numbered, size_of
-from tokenmill.spec import components, reference
-from tokenmill.spec.byte_level import CHARACTERS, byte_ids
-from tokenmill.spec.reference import Spec
-from tokenmill.spec.saved import Saved
-from tokenmill.splits import Split
-from tokenmill.words.counts import WordCounts
+from tokenmill.tokenization import assembly
+from tokenmill.tokenization.spec import components, reference
+from tokenmill.tokenization.spec.byte_level import CHARACTERS, byte_ids
+from tokenmill.tokenization.spec.reference import Spec
+from tokenmill.tokenization.spec.saved import Saved
+from tokenmill.tokenization.words import WordRule
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,12 +58,12 @@ class ByteBpe(WithSpecialTokens):
                 raise UsageError(error) from None
 
     @property
-    def split(self) -> Split:
+    def word_rule(self) -> WordRule:
         regex = self.regex or (None if self.pattern == "gpt2" else GPT4)
         steps: list[Spec] = [{"type": "Digits", "individual_digits": True}] * self.split_digits
         steps += [components.split_on({"Regex": regex})] if regex else []
         steps.append(components.byte_level(use_regex=not regex))
-        return Split(({"type": "NFC"},) * self.nfc, tuple(steps), in_bytes=True)
+        return WordRule(({"type": "NFC"},) * self.nfc, tuple(steps), in_bytes=True)
 
     def count_pairs(self, words: WordCounts) -> Array:
         tokens, spell, _ = self._alphabet()
@@ -92,12 +92,12 @@ class ByteBpe(WithSpecialTokens):
         if (
             bos
             and eos
-            and self.split == ByteBpe().split
+            and self.word_rule == ByteBpe().word_rule
             and roles.keys() == self.DEFAULT_ROLES.keys()
         ):
             config = {"tokenizer_class": "BartTokenizer", "cls_token": bos, "sep_token": eos}
         files = assembly.assemble(
-            split=self.split,
+            split=self.word_rule,
             model={"type": "BPE", "vocab": vocab, "merges": merges},
             added_tokens=self._added_tokens(vocab),
             post_processor=post_processor,

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+from tokenmill.counts.word_counts import WordCounts
 from tokenmill.errors import UsageError
 from tokenmill.kernels.ragged import Array
 from tokenmill.models.base import Advance, Trained
 from tokenmill.models.vocab_files import numbered, read_vocab
 from tokenmill.models.word import Word
-from tokenmill.spec import components
-from tokenmill.splits import Split
-from tokenmill.words.counts import WordCounts
+from tokenmill.tokenization.spec import components
+from tokenmill.tokenization.words import WordRule
 
 _LATIN = (
     f"\n !\"&'()*,-.{string.digits}:;?{string.ascii_uppercase}[]`{string.ascii_lowercase}"
@@ -35,8 +35,8 @@ class Char(Word):
             raise UsageError("--vocab gives the whole vocabulary, so leave out --vocab-size.")
 
     @property
-    def split(self) -> Split:
-        return Split((), (components.CHARACTERS,))
+    def word_rule(self) -> WordRule:
+        return WordRule((), (components.CHARACTERS,))
 
     @property
     def base_sha256(self) -> str:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tokenmill.counts.word_counts import WordCounts
 from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.spelling import Speller, unknown
 from tokenmill.kernels.tally import tally_rows
 from tokenmill.kernels.utf8 import CODE_POINTS
-from tokenmill.words.counts import WordCounts
 
 SYMBOLS = 2 * CODE_POINTS
 

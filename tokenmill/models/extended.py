@@ -12,18 +12,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tokenmill.encoding import load_encoder
-from tokenmill.encoding.json_backend import JsonBackend
-from tokenmill.encoding.word_models import BYTE_TOKENS
+from tokenmill.counts.word_counts import WordCounts
 from tokenmill.errors import UsageError
 from tokenmill.kernels.lattice import BARRIER
 from tokenmill.kernels.ragged import Array, Ragged, ragged
 from tokenmill.models import bpe_trainer, characters
 from tokenmill.models.base import Advance, Merges, Model, Trained
 from tokenmill.models.vocab_files import bpe_files
-from tokenmill.spec.saved import ABOUT_THE_TOKENIZER, SPEC, Saved, as_json, find_saved
-from tokenmill.splits import Split
-from tokenmill.words.counts import WordCounts
+from tokenmill.tokenization.encoding import load_encoder
+from tokenmill.tokenization.encoding.json_backend import JsonBackend
+from tokenmill.tokenization.encoding.word_models import BYTE_TOKENS
+from tokenmill.tokenization.spec.saved import ABOUT_THE_TOKENIZER, SPEC, Saved, as_json, find_saved
+from tokenmill.tokenization.words import WordRule
 
 _COVERAGE = 0.9995
 
@@ -44,8 +44,8 @@ class ExtendedBpe(Model):
             raise UsageError(f"{self.extend}: only a BPE can be extended.")
 
     @property
-    def split(self) -> Split:
-        return _base(self).split
+    def word_rule(self) -> WordRule:
+        return _base(self).word_rule
 
     @property
     def roles(self) -> dict[str, str]:
@@ -80,7 +80,7 @@ class ExtendedBpe(Model):
     def _new_characters(self, base: JsonBackend, words: Sequence[WordCounts]) -> list[str]:
         """What a BPE over characters lacks to cover the text, in half the room at most."""
         model = base.spec["model"]
-        if base.split.in_bytes or model["end_of_word_suffix"]:
+        if base.word_rule.in_bytes or model["end_of_word_suffix"]:
             return []
         counts, prefix = (
             characters.count_characters(words),

@@ -9,14 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tokenmill import arrow
-from tokenmill.kernels import class_split
+from tokenmill.counts.counting import split_counts, sum_counts
+from tokenmill.counts.word_counts import WordCounts
+from tokenmill.kernels import arrow, class_split
 from tokenmill.kernels.ragged import Array, Ragged
 from tokenmill.kernels.utf8 import CODE_POINTS, code_points, spell, strings_of
-from tokenmill.spec import reference
-from tokenmill.spec.components import escape
-from tokenmill.words.counting import split_counts, sum_counts
-from tokenmill.words.counts import WordCounts
+from tokenmill.tokenization.spec import reference
+from tokenmill.tokenization.spec.components import escape
 
 _RESERVED = "\t\n\r▅"
 """These would end a field or a line, or make the library skip the word."""

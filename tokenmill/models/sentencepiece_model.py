@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 import sentencepiece
 
+from tokenmill.counts.word_counts import WordCounts
 from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.kernels.ragged import Array
 from tokenmill.models.base import Advance, Trained
@@ -18,11 +19,10 @@ from tokenmill.models.sentencepiece_input import simplify, write_tsv
 from tokenmill.models.sentencepiece_options import check_passed_options
 from tokenmill.models.sentencepiece_process import run_trainer
 from tokenmill.models.special import WithSpecialTokens
-from tokenmill.sentencepiece_proto import ModelProto, NormalizerSpec, convert, split_of
-from tokenmill.spec.saved import Saved
-from tokenmill.splits import Split
-from tokenmill.splits.normalizers import SENTENCEPIECE
-from tokenmill.words.counts import WordCounts
+from tokenmill.tokenization.sentencepiece_proto import ModelProto, NormalizerSpec, convert, split_of
+from tokenmill.tokenization.spec.saved import Saved
+from tokenmill.tokenization.words import WordRule
+from tokenmill.tokenization.words.normalizers import SENTENCEPIECE
 
 _THREADS = 4
 """Fixed, because the library's sums depend on it."""
@@ -53,7 +53,7 @@ def _built_in_rules(name: str) -> bytes:
 class SentencePieceModel(WithSpecialTokens):
     DEFAULT_ROLES: ClassVar = {"pad": "<pad>", "unk": "<unk>", "bos": "<s>", "eos": "</s>"}
     MODEL_TYPE: ClassVar[str]
-    SAVES_ITS_SPLIT: ClassVar = False
+    SAVES_ITS_WORD_RULE: ClassVar = False
 
     vocab_size: int
     character_coverage: float = 0.9995
@@ -85,7 +85,7 @@ class SentencePieceModel(WithSpecialTokens):
         self._require_size(fixed + 2, "the special tokens, any bytes and an alphabet")
 
     @property
-    def split(self) -> Split:
+    def word_rule(self) -> WordRule:
         # The library's own normalizer gives the library's pieces. The saved one differs a little.
         normalizer = {"type": SENTENCEPIECE, "rule": self.normalization_rule_name}
         return split_of(self._rules(), [normalizer])

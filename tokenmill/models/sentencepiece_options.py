@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from tokenmill.errors import UsageError, suggest
-from tokenmill.sentencepiece_proto import NormalizerSpec, TrainerSpec
 from tokenmill.settings.option import flag
 from tokenmill.settings.options import OPTIONS
+from tokenmill.tokenization.sentencepiece_proto import NormalizerSpec, TrainerSpec
 
 _REFUSED = {
     "--special-tokens and the options for their roles set it": (

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from tokenmill import assembly
 from tokenmill.errors import UsageError
 from tokenmill.models.base import Model
-from tokenmill.spec.reference import Spec
+from tokenmill.tokenization import assembly
+from tokenmill.tokenization.spec.reference import Spec
 
 
 @dataclass(frozen=True, kw_only=True)

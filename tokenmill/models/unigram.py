@@ -12,10 +12,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from tokenmill.counts.word_counts import WordCounts
 from tokenmill.models.sentencepiece_input import write_tsv
 from tokenmill.models.sentencepiece_model import SentencePieceModel
 from tokenmill.models.unigram_seeds import find_seeds
-from tokenmill.words.counts import WordCounts
 
 _LONGEST_PIECE = 16
 _SHRINKING_FACTOR = 0.55

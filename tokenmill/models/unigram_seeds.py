@@ -9,10 +9,10 @@ while `▁ca` is no seed.
 import numpy as np
 import pyarrow.compute as pc
 
-from tokenmill.arrow import numbers_from_arrow, numbers_to_arrow
+from tokenmill.counts.word_counts import WordCounts
+from tokenmill.kernels.arrow import numbers_from_arrow, numbers_to_arrow
 from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.utf8 import CODE_POINTS, code_points, spell, strings_of
-from tokenmill.words.counts import WordCounts
 
 _SEED = np.dtype([(name, np.int64) for name in ("start", "length", "count")])
 _END = ord("\n")

@@ -8,7 +8,7 @@ from pathlib import Path
 from tokenmill.errors import MissingFileError, TokenmillError
 from tokenmill.models.base import Merges
 from tokenmill.settings.options import MAX_VOCAB_SIZE
-from tokenmill.spec.saved import as_json
+from tokenmill.tokenization.spec.saved import as_json
 
 VocabSource = str | os.PathLike[str] | Mapping[str, int] | Iterable[str]
 MergesSource = str | os.PathLike[str] | Iterable[str | tuple[str, str]]

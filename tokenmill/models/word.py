@@ -7,21 +7,21 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow.compute as pc
 
-from tokenmill import assembly
-from tokenmill.arrow import numbers_from_arrow, strings_to_arrow
+from tokenmill.counts.word_counts import WordCounts
 from tokenmill.errors import TokenmillError
+from tokenmill.kernels.arrow import numbers_from_arrow, strings_to_arrow
 from tokenmill.kernels.ragged import Array, concatenate, take
 from tokenmill.kernels.utf8 import texts_of
 from tokenmill.models.base import Advance, Merges, Trained
 from tokenmill.models.special import WithSpecialTokens
 from tokenmill.models.vocab_files import numbered, size_of
 from tokenmill.settings.options import MAX_VOCAB_SIZE
-from tokenmill.spec import components
-from tokenmill.spec.reference import Spec
-from tokenmill.spec.saved import Saved, as_json
-from tokenmill.splits import Split
-from tokenmill.splits.by_library import rows_matching
-from tokenmill.words.counts import WordCounts
+from tokenmill.tokenization import assembly
+from tokenmill.tokenization.spec import components
+from tokenmill.tokenization.spec.reference import Spec
+from tokenmill.tokenization.spec.saved import Saved, as_json
+from tokenmill.tokenization.words import WordRule
+from tokenmill.tokenization.words.by_library import rows_matching
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +38,8 @@ class Word(WithSpecialTokens):
         self._require_size(len(self.all_special_tokens) + 1, "the special tokens and one more")
 
     @property
-    def split(self) -> Split:
-        return Split((), (components.WORDS,))
+    def word_rule(self) -> WordRule:
+        return WordRule((), (components.WORDS,))
 
     @property
     def memory(self) -> tuple[int, int]:
@@ -66,7 +66,7 @@ class Word(WithSpecialTokens):
     def from_vocab(self, vocab: dict[str, int], merges: Merges) -> Trained:
         vocab = self._with_special_tokens(vocab)
         files = assembly.assemble(
-            split=self.split,
+            split=self.word_rule,
             model={"type": "WordLevel", "vocab": vocab, "unk_token": self.roles["unk"]},
             added_tokens=self._added_tokens(vocab),
             post_processor=assembly.template(vocab, **self.template),

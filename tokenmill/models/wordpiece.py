@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tokenmill.models.base import Merges
 from tokenmill.models.bpe import Bpe
-from tokenmill.spec.reference import Spec
+from tokenmill.tokenization.spec.reference import Spec
 
 _LONGEST_WORD = 100
 

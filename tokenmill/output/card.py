@@ -6,7 +6,7 @@ from collections import Counter
 import yaml
 
 from tokenmill.manifest import Manifest
-from tokenmill.rows.shard_files import SPLITS
+from tokenmill.output.shards.shard_files import SPLITS
 
 _START, _END = "<!-- tokenmill rewrites this part. -->", "<!-- The rest is yours. -->"
 _NEW = f"---\ntags:\n- tokenmill\n---\n\n# A tokenized corpus\n\n{_START}{_END}\n".encode()

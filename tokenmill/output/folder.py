@@ -16,12 +16,12 @@ from pathlib import Path, PurePosixPath
 
 from tokenmill import manifest
 from tokenmill.errors import TokenmillError
-from tokenmill.keys import key_of
 from tokenmill.manifest import Manifest
 from tokenmill.output.card import card_of
 from tokenmill.storage import LocalPlace, Place, Store, for_each
 from tokenmill.storage.local import PARTIAL
 from tokenmill.storage.locks import Check, locked
+from tokenmill.work.keys import key_of
 
 PRIVATE = ".tokenmill"
 JOURNAL = f"{PRIVATE}/journal.json"

@@ -4,12 +4,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from tokenmill.corpus.pieces import InputFile
+from tokenmill.corpus.files import InputFile
 from tokenmill.corpus.plan import numbered
 from tokenmill.corpus.reader import Tally
 from tokenmill.manifest import Record
-from tokenmill.rows import ShardFile
-from tokenmill.rows.shard_files import SPLITS
+from tokenmill.output.shards import ShardFile
+from tokenmill.output.shards.shard_files import SPLITS
 
 TOTALS = ("documents", "validation_documents", "empty_documents", "text_bytes", "skipped_records")
 

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count, groupby
 
-from tokenmill.corpus.pieces import InputFile
+from tokenmill.corpus.files import InputFile
 from tokenmill.corpus.plan import Group, Planner, numbered
 from tokenmill.errors import TokenmillError
 from tokenmill.manifest import Manifest, Record
 from tokenmill.output.records import identity_of
-from tokenmill.rows.carrying import CarriedRows, Span
+from tokenmill.output.shards.carrying import CarriedRows, Span
 from tokenmill.storage import Store
 
 

@@ -29,6 +29,8 @@ MODELS = {
 }
 DEFAULT_MODEL = "byte-bpe"
 MAX_VOCAB_SIZE = 1 << 24
+RULES = 2
+"""It goes up when a release reads other documents, or gives other ids, for the same options."""
 
 _SPLITTING = ("run", "count", "train")
 _TRAINING = ("run", "train")
@@ -262,6 +264,8 @@ class Settings:
 
     vocab: Path | None = _char(Path, "FILE", "a vocab.json to use, or `latin` for a built-in one")
 
+    rules: int = RULES
+    """The version of the defaults to apply. An update keeps those that its output was made with."""
     in_memory: Any = field(default=None, repr=False)
     """A `datasets.Dataset` or `IterableDataset` that stands for the inputs."""
 

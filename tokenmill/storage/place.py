@@ -81,6 +81,12 @@ class Place(ABC):
         with self.open() as file:
             return file.read()
 
+    def read_part(self, start: int, stop: int, size: int) -> pa.Buffer:
+        """Bytes `start` to `stop` of a file of `size` bytes. Knowing that size saves a request."""
+        with self.open_arrow() as file:
+            file.seek(start)
+            return file.read_buffer(stop - start)
+
     def sha256(self) -> str:
         digest = hashlib.sha256()
         with self.open() as file:

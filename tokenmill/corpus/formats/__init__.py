@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from tokenmill.corpus.blocks import RangeReader
 from tokenmill.corpus.compression import compression_of
+from tokenmill.corpus.files import InputFile, Reading
 from tokenmill.corpus.formats import arrow, csv, json, parquet, text
-from tokenmill.corpus.pieces import InputFile, Reading
 from tokenmill.corpus.records import Reader
-from tokenmill.corpus.source import Source
 
 
 class Format(NamedTuple):
     suffixes: tuple[str, ...]
-    read: Callable[[Source], Reader]
+    read: Callable[[RangeReader], Reader]
     cuts: Callable[[InputFile, Reading, int], list[int] | None] = lambda *_: None
     """Where to cut a file into so many pieces, or None if it can be read only from its start."""
 

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from tokenmill.corpus.blocks import RangeReader
 from tokenmill.corpus.records import BadRecord, Reader, no_field, sift, slicer
-from tokenmill.corpus.source import Source
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.csv_rows import BLANK, STRAY_QUOTE, find_rows
 from tokenmill.kernels.ragged import Array
@@ -20,39 +20,39 @@ _HEADER = re.compile(rb"(?:sep=.[\r\n])?(?:[ \t,;|]*+[\r\n])*+([^\r\n]*[^\s,;|][
 _LONGEST_HEADER = 1 << 17
 
 
-def _read(usual: str, source: Source) -> Reader:
+def _read(usual: str, reader: RangeReader) -> Reader:
     names: list[str] = []
-    for block in source.blocks():
+    for block in reader.blocks():
         first = 0
         if not names:
             if not (header := _HEADER.match(block.data, endpos=min(len(block), _LONGEST_HEADER))):
                 if block.tobytes().strip(b" \t\r\n,;|"):
-                    raise TokenmillError(f"{source.name}: its first line must name its fields.")
-                source.consume(len(block))
+                    raise TokenmillError(f"{reader.name}: its first line must name its fields.")
+                reader.consume(len(block))
                 continue
-            delimiter, names = _parse_header(bytes(header[1]), usual, source)
+            delimiter, names = _parse_header(bytes(header[1]), usual, reader)
             first = header.end()
 
-        quoting = source.reading.quoting
+        quoting = reader.reading.quoting
         starts, fields = find_rows(
-            block[first:], delimiter, quoting=quoting, is_last=source.is_last
+            block[first:], delimiter, quoting=quoting, is_last=reader.is_last
         )
         starts += first
         done = 0
         for row in [*np.flatnonzero(fields != len(names)), len(fields)]:
-            yield from _parse(source, block, starts[done : row + 1], delimiter, names)
+            yield from _parse(reader, block, starts[done : row + 1], delimiter, names)
             if row < len(fields) and fields[row] != BLANK:
-                yield BadRecord(source.line_at(starts[row]), _flaw(fields[row], len(names)))
+                yield BadRecord(reader.line_at(starts[row]), _flaw(fields[row], len(names)))
             done = row + 1
-        source.consume(starts[-1])
+        reader.consume(starts[-1])
 
 
 read_commas, read_tabs = partial(_read, ","), partial(_read, "\t")
 
 
-def _parse_header(line: bytes, usual: str, source: Source) -> tuple[str, list[str]]:
+def _parse_header(line: bytes, usual: str, reader: RangeReader) -> tuple[str, list[str]]:
     """Spreadsheets save with any of several delimiters. The right one shows the text field."""
-    reading, text = source.reading, line.decode(errors="replace")
+    reading, text = reader.reading, line.decode(errors="replace")
     quoting: Any = csv.QUOTE_MINIMAL if reading.quoting else csv.QUOTE_NONE
     readings = {
         each: next(csv.reader([text], delimiter=each, quoting=quoting))
@@ -66,11 +66,11 @@ def _parse_header(line: bytes, usual: str, source: Source) -> tuple[str, list[st
         if reading.text_field in names:
             for name in reading.field_names:
                 if names.count(name) > 1:
-                    raise TokenmillError(f"{source.name}: two of its fields are named {name!r}.")
+                    raise TokenmillError(f"{reader.name}: two of its fields are named {name!r}.")
             return delimiter, names
     most = max(readings.values(), key=len)
     cause = no_field(reading.text_field, most)
-    raise TokenmillError(f"{source.name}: its first line, which must be the header, has {cause}")
+    raise TokenmillError(f"{reader.name}: its first line, which must be the header, has {cause}")
 
 
 def _flaw(fields: int, expected: int) -> str:
@@ -81,10 +81,12 @@ def _flaw(fields: int, expected: int) -> str:
     return f"{fields} fields, but the header has {expected}; check the quotes and --delimiter."
 
 
-def _parse(source: Source, block: Array, starts: Array, delimiter: str, names: list[str]) -> Reader:
+def _parse(
+    reader: RangeReader, block: Array, starts: Array, delimiter: str, names: list[str]
+) -> Reader:
     if len(starts) < 2:
         return
-    reading, rows = source.reading, block[starts[0] : starts[-1]]
+    reading, rows = reader.reading, block[starts[0] : starts[-1]]
     wanted = {name: str(names.index(name)) for name in reading.field_names if name in names}
     table = pyarrow.csv.read_csv(
         pa.BufferReader(rows.data),
@@ -113,5 +115,5 @@ def _parse(source: Source, block: Array, starts: Array, delimiter: str, names: l
         for name in reading.field_names
     ]
     yield from sift(
-        slicer(columns), range(len(batch)), reading.keep, lambda row: source.line_at(starts[row])
+        slicer(columns), range(len(batch)), reading.keep, lambda row: reader.line_at(starts[row])
     )

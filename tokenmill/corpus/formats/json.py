@@ -14,11 +14,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.json
 
+from tokenmill.corpus.blocks import RangeReader
+from tokenmill.corpus.files import InputFile, Reading
 from tokenmill.corpus.formats.json_line import MAX_DEPTH, read_slowly
 from tokenmill.corpus.formats.lines import line_cuts
-from tokenmill.corpus.pieces import InputFile, Reading
 from tokenmill.corpus.records import Reader, Records, nested_column
-from tokenmill.corpus.source import Source
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.json_records import rewrite_as_lines, survey_lines
 from tokenmill.kernels.ragged import Array
@@ -37,56 +37,56 @@ def cuts(file: InputFile, reading: Reading, parts: int) -> list[int] | None:
     return None if _SPANS_LINES.match(start) else line_cuts(file, reading, parts)
 
 
-def read(source: Source) -> Reader:
-    for lines in _whole_lines(source):
+def read(reader: RangeReader) -> Reader:
+    for lines in _whole_lines(reader):
         survey = survey_lines(lines)
-        yield from _read_lines(source, lines, survey)
-        source.consume(len(lines), survey[0])
+        yield from _read_lines(reader, lines, survey)
+        reader.consume(len(lines), survey[0])
 
 
-def _whole_lines(source: Source) -> Iterator[Array]:
+def _whole_lines(reader: RangeReader) -> Iterator[Array]:
     """The start of each block that is whole records, one to a line."""
-    blocks = source.blocks()
+    blocks = reader.blocks()
     first = next(blocks)
-    if not source.piece.start and (start := _SPANS_LINES.match(first.data)):
-        source.unit, is_array = "record", bool(start[1])
+    if not reader.file_range.start and (start := _SPANS_LINES.match(first.data)):
+        reader.unit, is_array = "record", bool(start[1])
         first[: start.end() * is_array] = ord(" ")
-        yield from _rewritten(source, chain([first], blocks), is_array)
+        yield from _rewritten(reader, chain([first], blocks), is_array)
         return
     for block in chain([first], blocks):
-        yield block if source.is_last else block[: source.buffer.rfind(b"\n", 0, len(block)) + 1]
+        yield block if reader.is_last else block[: reader.buffer.rfind(b"\n", 0, len(block)) + 1]
 
 
-def _rewritten(source: Source, blocks: Iterator[Array], is_array: bool) -> Iterator[Array]:
+def _rewritten(reader: RangeReader, blocks: Iterator[Array], is_array: bool) -> Iterator[Array]:
     is_closed = False
     for block in blocks:
         end, is_closed = (0, True) if is_closed else rewrite_as_lines(block, is_array)
-        if source.is_last and not is_array and survey_lines(block[end:])[2]:
+        if reader.is_last and not is_array and survey_lines(block[end:])[2]:
             end = len(block)  # The last record needs no newline after it.
         has_rest = not _BLANK.fullmatch(block[end:].data)
         if is_closed and has_rest:
-            raise TokenmillError(f"{source.name}: more follows its array; write one to a file.")
-        if source.is_last and (has_rest or is_array != is_closed):
+            raise TokenmillError(f"{reader.name}: more follows its array; write one to a file.")
+        if reader.is_last and (has_rest or is_array != is_closed):
             raise TokenmillError(
-                f"{source.name}, record {source.line_at(end)}: the JSON is cut short, "
+                f"{reader.name}, record {reader.line_at(end)}: the JSON is cut short, "
                 "or a bracket or a quote is missing."
             )
         yield block[:end]
 
 
-def _read_lines(source: Source, lines: Array, survey: tuple[int, int, bool]) -> Reader:
-    if records := _parse(lines, survey, source.reading):
+def _read_lines(reader: RangeReader, lines: Array, survey: tuple[int, int, bool]) -> Reader:
+    if records := _parse(lines, survey, reader.reading):
         yield records
         return
-    start, line = 0, source.lines + 1
+    start, line = 0, reader.lines + 1
     while start < len(lines):  # Most parts of a block with a flaw have none.
-        stop = source.buffer.find(b"\n", start + _RETRY_BYTES, len(lines)) + 1 or len(lines)
+        stop = reader.buffer.find(b"\n", start + _RETRY_BYTES, len(lines)) + 1 or len(lines)
         part = lines[start:stop]
         survey = survey_lines(part)
-        if len(part) < len(lines) and (records := _parse(part, survey, source.reading)):
+        if len(part) < len(lines) and (records := _parse(part, survey, reader.reading)):
             yield records
         else:
-            yield from read_slowly(part.tobytes(), line, source.reading)
+            yield from read_slowly(part.tobytes(), line, reader.reading)
         start, line = stop, line + survey[0]
 
 

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tokenmill.arrow import strings_to_arrow
-from tokenmill.corpus.pieces import Kept, Reading
+from tokenmill.corpus.files import Kept, Reading
 from tokenmill.corpus.records import (
     NOT_UTF8,
     BadRecord,
@@ -19,6 +18,7 @@ from tokenmill.corpus.records import (
     no_field,
     sift,
 )
+from tokenmill.kernels.arrow import strings_to_arrow
 from tokenmill.kernels.json_records import survey_lines
 from tokenmill.kernels.utf8 import joined
 

@@ -2,7 +2,7 @@
 
 import io
 
-from tokenmill.corpus.pieces import InputFile, Reading
+from tokenmill.corpus.files import InputFile, Reading
 
 _READ_BYTES = 64 << 10
 

@@ -7,26 +7,26 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
-from tokenmill.corpus import source as sources
-from tokenmill.corpus.pieces import InputFile, Piece
+from tokenmill.corpus import blocks
+from tokenmill.corpus.blocks import RangeReader
+from tokenmill.corpus.files import FileRange, InputFile
 from tokenmill.corpus.records import Reader, column_at, no_field, sift, slicer
-from tokenmill.corpus.source import Source
 from tokenmill.errors import TokenmillError
 
 _TEXT_TYPES = ("string", "binary", "null")
 
 
 @contextmanager
-def opened(source: Source) -> Iterator[pa.NativeFile]:
-    with source.piece.file.place.open_arrow() as file:
+def opened(reader: RangeReader) -> Iterator[pa.NativeFile]:
+    with reader.file_range.file.place.open_arrow() as file:
         # pandas' manual calls a file `.parquet.gzip` that is compressed only inside.
-        if not source.compression or file.read(2) != source.compression.magic[:2]:
+        if not reader.compression or file.read(2) != reader.compression.magic[:2]:
             file.seek(0)
             yield file
             return
         file.seek(0)
         with tempfile.TemporaryFile() as copy:
-            shutil.copyfileobj(source.compression.open(file), copy)
+            shutil.copyfileobj(reader.compression.open(file), copy)
             copy.seek(0)
             yield pa.PythonFile(copy, "r")
 
@@ -38,10 +38,14 @@ def even_cuts(file: InputFile, groups: int, parts: int) -> list[int] | None:
     return [groups * part // parts * file.bytes // groups for part in range(1, parts)]
 
 
-def own_groups(piece: Piece, groups: int) -> list[int]:
-    if not piece.start and piece.stop == piece.file.bytes:
+def own_groups(file_range: FileRange, groups: int) -> list[int]:
+    if not file_range.start and file_range.stop == file_range.file.bytes:
         return list(range(groups))
-    return [n for n in range(groups) if piece.start <= n * piece.file.bytes // groups < piece.stop]
+    return [
+        n
+        for n in range(groups)
+        if file_range.start <= n * file_range.file.bytes // groups < file_range.stop
+    ]
 
 
 def check_text_field(schema: pa.Schema, field: str, name: str) -> None:
@@ -54,20 +58,20 @@ def check_text_field(schema: pa.Schema, field: str, name: str) -> None:
         raise TokenmillError(f"{name}: the field {field!r} is {kind}, not text.")
 
 
-def read_batches(source: Source, batches: Iterable[pa.RecordBatch]) -> Reader:
-    source.unit = "row"
+def read_batches(reader: RangeReader, batches: Iterable[pa.RecordBatch]) -> Reader:
+    reader.unit = "row"
     for batch in batches:
-        found = (column_at(batch, name) for name in source.reading.field_names)
+        found = (column_at(batch, name) for name in reader.reading.field_names)
         columns = [pa.nulls(len(batch)) if each is None else _plain(each) for each in found]
         step = rows_in_a_block(len(batch), columns[0].nbytes)
         for start in range(0, len(batch), step):
             rows = range(start, min(start + step, len(batch)))
-            yield from sift(slicer(columns), rows, source.reading.keep, (source.lines + 1).__add__)
-        source.lines += len(batch)
+            yield from sift(slicer(columns), rows, reader.reading.keep, (reader.lines + 1).__add__)
+        reader.lines += len(batch)
 
 
 def rows_in_a_block(rows: int, size: int) -> int:
-    return rows * sources.BLOCK_BYTES // (size + 1) + 1
+    return rows * blocks.BLOCK_BYTES // (size + 1) + 1
 
 
 def _plain(column: pa.Array) -> pa.Array:

@@ -1,0 +1,92 @@
+"""The commands, as Python functions.
+
+Each takes its command's options as keywords, such as `vocab_size=52000` for `--vocab-size 52000`
+and `config="job.toml"`, and raises `TokenmillError` where the command prints an error.
+"""
+
+import logging
+import os
+from collections.abc import Callable, Iterable
+from pkgutil import resolve_name
+from typing import Any
+
+from tokenmill.errors import TokenmillError, describe
+from tokenmill.output.summary import Report, Summary, Verdict
+from tokenmill.settings.config import make_settings
+from tokenmill.settings.options import JOBS, Settings
+
+StrPath = str | os.PathLike[str]
+Inputs = StrPath | Iterable[Any] | None
+"""Paths, globs or URLs, or a `datasets.Dataset` or `IterableDataset`."""
+
+
+def run(inputs: Inputs = None, output: StrPath | None = None, **options: Any) -> Summary:
+    """Train a tokenizer on a corpus, and write the corpus as Parquet shards of its token ids."""
+    return _job("run", inputs=inputs, output=output, **options)
+
+
+def count(inputs: Inputs = None, output: StrPath | None = None, **options: Any) -> Summary:
+    """Write a corpus's word counts, from which `train` needs no second look at the corpus."""
+    return _job("count", inputs=inputs, output=output, **options)
+
+
+def train(inputs: Inputs = None, output: StrPath | None = None, **options: Any) -> Summary:
+    """Train a tokenizer on a corpus, or on the word counts that `counts` names."""
+    return _job("train", inputs=inputs, output=output, **options)
+
+
+def encode(inputs: Inputs = None, output: StrPath | None = None, **options: Any) -> Summary:
+    """Write a corpus as Parquet shards of token ids, with the `tokenizer` given."""
+    return _job("encode", inputs=inputs, output=output, **options)
+
+
+def verify(output: StrPath | None = None, **options: Any) -> Verdict:
+    """Check an output against its manifest, and a sample of its rows against its input."""
+    verdict: Verdict = _call("verify", output=output, **options)
+    if verdict.problems:
+        raise TokenmillError(str(verdict))
+    return verdict
+
+
+def report(output: StrPath | None = None, **options: Any) -> Report:
+    """Write report.html and report.json in an output, with evidence on its tokenizer."""
+    written: Report = _call("report", output=output, **options)
+    return written
+
+
+def show(output: StrPath | None = None, texts: Iterable[str] | None = None, **options: Any) -> str:
+    """An output's first documents, or these texts, marked by token and ready to print."""
+    return str(_call("show", output=output, texts=texts, **options))
+
+
+def _job(command: str, /, **options: Any) -> Summary:
+    summary: Summary = _call(command, **options)
+    return summary
+
+
+def _call(command: str, /, **options: Any) -> Any:
+    return execute(command, make_settings(command, options))
+
+
+def execute(command: str, settings: Settings) -> Any:
+    """Run a command whose options are checked."""
+    try:
+        return load(command)(settings)
+    except TokenmillError:
+        raise
+    except (OSError, MemoryError) as error:
+        raise TokenmillError(describe(error)) from error
+
+
+def load(command: str) -> Callable[[Settings], Any]:
+    """Import a command. Beam takes half a second, and warns of clouds that are not in use."""
+    package = "pipelines" if command in JOBS else "inspection"
+    root, silence = logging.getLogger(), logging.NullHandler()
+    root.addHandler(silence)
+    try:
+        function: Callable[[Settings], Any] = resolve_name(
+            f"tokenmill.{package}.{command}:{command}"
+        )
+    finally:
+        root.removeHandler(silence)
+    return function

@@ -1,0 +1,192 @@
+"""A piece of a file while it is read: its bytes as blocks of UTF-8, and how far they have come."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from tokenmill.corpus.compression import COMPRESSIONS, compression_of
+from tokenmill.corpus.files import FileRange, Reading
+from tokenmill.errors import TokenmillError, changed_while_read
+from tokenmill.kernels.ragged import Array
+from tokenmill.kernels.search import NEWLINE, count_byte
+from tokenmill.storage import LocalPlace
+
+MAX_RECORD_BYTES = 512 << 20
+BLOCK_BYTES = 4 << 20
+_MISTAKEN = {
+    **{
+        each.magic: f"{each.name} data; end its name in {each.suffixes[0]}" for each in COMPRESSIONS
+    },
+    b"PAR1\x15": "Parquet; end its name in .parquet",
+    b"ARROW1\0": "Arrow; end its name in .arrow",
+    b"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as CSV",
+    b"version https://git-lfs": "a Git LFS pointer; fetch the file with `git lfs pull`",
+}
+
+# What cannot be decoded becomes invalid UTF-8, and so spoils only its own record.
+codecs.register_error("tokenmill-spoil", lambda error: ("\udcff", error.end))
+
+
+class RangeReader:
+    """Readers take `blocks`, and `consume` the whole records at the start of each."""
+
+    def __init__(
+        self, file_range: FileRange, reading: Reading, *, read_ahead: bool = False
+    ) -> None:
+        self.file_range, self.reading, self.name = file_range, reading, file_range.file.name
+        self.compression = compression_of(file_range.file.place.name)
+        self.stored_bytes = 0
+        """How many of the piece's have been read."""
+        self.unit = "line"
+        self.lines = 0
+        """How many lines, or other units, have been consumed."""
+        self.is_last = False
+        """Whether the block ends the range."""
+        self.buffer = bytearray()
+        """It starts with the block."""
+        self._read_ahead, self._filled = read_ahead, 0
+        self._newlines: Array | None = None
+
+    @contextmanager
+    def stream(self) -> Iterator[Any]:
+        """The piece's bytes, decompressed."""
+        place = self.file_range.file.place
+        with place.open() as file:
+            if self.file_range.start:
+                file.seek(self.file_range.start)
+            stored: Any = _Stored(file, self)
+            if self.compression:
+                if place.CAN_SEEK and not self.file_range.stop:
+                    raise EOFError  # A download that never began, which gzip takes for no text.
+                if not isinstance(place, LocalPlace):  # Each read may be a request.
+                    stored = io.BufferedReader(stored, 2 * BLOCK_BYTES)
+                stored = self.compression.open(stored)
+            yield stored
+
+    def blocks(self, *, universal_newlines: bool = False) -> Iterator[Array]:
+        """Each block starts with what was not consumed of the last, and overwrites it."""
+        with ExitStack() as stack:
+            stream = stack.enter_context(self.stream())
+            if self.reading.encoding != "utf-8":
+                stream = _Chunks(_transcoded(stream, self.reading.encoding))
+            if universal_newlines:
+                stream = _Chunks(_with_plain_newlines(stream))
+            if self._read_ahead:
+                stream = _Chunks(_ahead(stream, stack.enter_context(ThreadPoolExecutor(1))))
+            size = (self.file_range.stop - self.file_range.start) * (8 if self.compression else 1)
+            self.buffer = bytearray(min(size + 1024, BLOCK_BYTES))
+            self._fill(stream)
+            if not self.file_range.start:
+                self._check_start()
+            while True:
+                yield np.frombuffer(self.buffer, np.uint8, self._filled)
+                if self.is_last:
+                    return
+                if self._filled > MAX_RECORD_BYTES:
+                    raise TooLongError
+                if self._filled > len(self.buffer) // 2 or len(self.buffer) < BLOCK_BYTES:
+                    room = min(len(self.buffer), MAX_RECORD_BYTES + 1 - len(self.buffer))
+                    self.buffer = self.buffer + bytes(room)
+                self._fill(stream)
+
+    def consume(self, size: int, lines: int | None = None) -> None:
+        """Drop the first bytes of the block. Their lines are counted, unless that is given."""
+        self.lines += (
+            count_byte(np.frombuffer(self.buffer, np.uint8, size), NEWLINE)
+            if lines is None
+            else lines
+        )
+        if size:
+            self.buffer[: self._filled - size] = self.buffer[size : self._filled]
+        self._filled -= size
+        self._newlines = None
+
+    def line_at(self, offset: int) -> int:
+        """The number, in the piece, of the line that holds this byte of the block."""
+        if self._newlines is None:
+            block = np.frombuffer(self.buffer, np.uint8, self._filled)
+            self._newlines = np.flatnonzero(block == NEWLINE)
+        return self.lines + 1 + int(np.searchsorted(self._newlines, offset))
+
+    def _fill(self, stream: Any) -> None:
+        """To the brim, so that batches, and so a shard's bytes, do not depend on the network."""
+        while self._filled < len(self.buffer) and not self.is_last:
+            read = stream.readinto(memoryview(self.buffer)[self._filled :])
+            self._filled += read
+            self.is_last = not read
+
+    def _check_start(self) -> None:
+        start = bytes(self.buffer[: min(self._filled, 32)])
+        for magic, cause in _MISTAKEN.items():
+            if start.startswith(magic):
+                raise TokenmillError(f"{self.name}: it is {cause}.")
+        has_zeros = start.count(0) > 3 and "\0" not in (self.reading.separator or "")
+        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or has_zeros:
+            raise TokenmillError(f"{self.name}: it is UTF-16 or binary; try --encoding utf-16.")
+        if start.startswith(codecs.BOM_UTF8):
+            self.consume(len(codecs.BOM_UTF8))
+
+
+class TooLongError(Exception):
+    """The record after those consumed is past the limit."""
+
+
+class _Stored(io.RawIOBase):
+    """A piece's stored bytes, counted."""
+
+    def __init__(self, file: BinaryIO, reader: RangeReader) -> None:
+        self._file, self._source = file, reader
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        reader, file_range = self._source, self._source.file_range
+        left = file_range.stop - file_range.start - reader.stored_bytes
+        if file_range.file.place.CAN_SEEK:
+            buffer = memoryview(buffer)[:left]
+        read: int = self._file.readinto(buffer) if len(buffer) else 0  # type: ignore[attr-defined]
+        if not read and left > 0:
+            raise EOFError
+        if read > left and file_range.stop:
+            raise changed_while_read(reader.name)
+        reader.stored_bytes += read
+        return read
+
+
+class _Chunks(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._rest = filter(None, chunks), memoryview(b"")
+
+    def readinto(self, buffer: Any) -> int:
+        rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(rest), len(buffer))
+        buffer[:size], self._rest = rest[:size], rest[size:]
+        return size
+
+
+def _transcoded(stream: Any, encoding: str) -> Iterator[bytes]:
+    stored = iter(lambda: stream.read(BLOCK_BYTES // 4), b"")
+    for text in codecs.iterdecode(stored, encoding, "tokenmill-spoil"):
+        yield text.encode(errors="surrogatepass")
+
+
+def _with_plain_newlines(stream: Any) -> Iterator[bytes]:
+    follows_return = False
+    while data := stream.read(BLOCK_BYTES // 16):
+        rest = data.removeprefix(b"\n") if follows_return else data
+        yield rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in rest else rest
+        follows_return = data.endswith(b"\r")
+
+
+def _ahead(stream: Any, pool: ThreadPoolExecutor) -> Iterator[bytes]:
+    """Decompress the next block on another core while this one is parsed."""
+    coming = pool.submit(stream.read, BLOCK_BYTES)
+    while data := coming.result():
+        coming = pool.submit(stream.read, BLOCK_BYTES)
+        yield data

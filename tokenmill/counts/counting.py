@@ -1,0 +1,103 @@
+"""Counting a shard's words, and summing the counts of many shards a partition at a time."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from tokenmill.corpus.documents import Use
+from tokenmill.counts.word_counts import SCHEMA, WordCounts
+from tokenmill.kernels.dictionary import Dictionary, partition
+from tokenmill.kernels.ragged import Array, Ragged, RaggedBuilder, concatenate, take, zero_extended
+from tokenmill.kernels.tally import tally, tally_rows
+from tokenmill.kernels.xxh64 import hash_rows
+from tokenmill.storage import Place, Store
+from tokenmill.storage.spills import read_spills, write_spill
+from tokenmill.tokenization.chunking import ChunkBatch
+from tokenmill.tokenization.words import Splitter, WordRule
+
+PARTITIONS = 16
+
+
+def count_words(batches: Iterable[ChunkBatch]) -> Iterator[WordCounts]:
+    """The words of a shard: one table for each time that its dictionaries filled."""
+    counter = _Counter()
+    for batch in batches:
+        if batch.is_fresh and counter.chunks.rows:
+            yield counter.word_counts()
+            counter = _Counter()
+        counter.add(batch)
+    yield counter.word_counts()
+
+
+class _Counter:
+    def __init__(self) -> None:
+        self.chunks, self._words = RaggedBuilder(np.uint32), RaggedBuilder(np.uint8)
+        self._chunk_counts = np.zeros(0, np.int64)
+
+    def add(self, batch: ChunkBatch) -> None:
+        known = self.chunks.rows
+        self._words.append(batch.new_words)
+        self.chunks.append(batch.new_chunks)
+        self._chunk_counts = zero_extended(self._chunk_counts, known, self.chunks.rows)
+        is_counted = batch.labels.uses == Use.COUNTED
+        counted = batch.documents
+        counted = counted if is_counted.all() else take(counted, np.flatnonzero(is_counted))
+        tally(self._chunk_counts, counted.flat)
+
+    def word_counts(self) -> WordCounts:
+        counts = np.zeros(self._words.rows, np.int64)
+        tally_rows(counts, self.chunks.filled, self._chunk_counts)
+        return WordCounts(self._words.filled, counts).without_zeros()
+
+
+def split_counts(table: WordCounts, split: Splitter) -> WordCounts:
+    """The parts of each word, with its count. They may repeat."""
+    parts, firsts = split(table.words)
+    return WordCounts(parts, np.repeat(table.counts, np.diff(firsts)))
+
+
+def as_words_of(table: WordCounts, split: WordRule) -> WordCounts:
+    """Take each entry as a document that occurs so many times, and find its words."""
+    chunks = split_counts(table, split.cuts.cutter())
+    return split_counts(chunks, split.splitter())
+
+
+def spill(tables: Iterable[WordCounts], place: Store) -> None:
+    def by_partition(table: WordCounts) -> tuple[pa.RecordBatch, Array]:
+        words, counts, starts = partition(*table, PARTITIONS)
+        return WordCounts(words, counts).to_arrow(), starts
+
+    write_spill(map(by_partition, tables), SCHEMA, place)
+
+
+def sum_partition(spills: Iterable[Place], part: int) -> WordCounts:
+    return sum_counts(map(WordCounts.from_arrow, read_spills(spills, part, PARTITIONS)))
+
+
+def sum_counts(tables: Iterable[WordCounts]) -> WordCounts:
+    """Add up the counts of equal words. Words keep the order in which they first appear."""
+    words, totals = Dictionary(), np.zeros(0, np.int64)
+    for table in tables:
+        known = len(words)
+        ids = Ragged(words.add(table.words), np.arange(table.words.rows + 1))
+        totals = zero_extended(totals, known, len(words))
+        tally_rows(totals, ids, table.counts)
+    return WordCounts(words.strings, totals[: len(words)])
+
+
+def commonest(tables: Iterable[WordCounts], most: int) -> WordCounts:
+    """The commonest of some distinct words. Among equals a hash decides, so order plays no part."""
+
+    def prune(some: list[WordCounts]) -> WordCounts:
+        words = concatenate(*(table.words for table in some))
+        counts = np.concatenate([table.counts for table in some])
+        best = np.sort(np.lexsort((hash_rows(*words), -counts))[:most])
+        return WordCounts(take(words, best), counts[best])
+
+    held: list[WordCounts] = []
+    for table in tables:
+        held.append(table)
+        if sum(len(each.counts) for each in held) > 2 * most:
+            held = [prune(held)]
+    return prune(held)

@@ -1,0 +1,162 @@
+"""A tokenizer.json, whose owner is `tokenizers`."""
+
+import codecs
+import json
+import threading
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+
+from tokenmill.kernels.ragged import Ragged, lists_of
+from tokenmill.kernels.utf8 import texts_of
+from tokenmill.tokenization.encoding.plain_text import hide_special_tokens
+from tokenmill.tokenization.encoding.word_models import split_for, word_model
+from tokenmill.tokenization.spec import reference
+from tokenmill.tokenization.spec.byte_level import CHARACTERS
+from tokenmill.tokenization.spec.components import byte_level, escape
+from tokenmill.tokenization.spec.reference import Spec
+from tokenmill.tokenization.spec.saved import (
+    BERT_ROLES,
+    CONFIG,
+    GENERIC_CLASS,
+    SPEC,
+    Saved,
+    as_json,
+)
+from tokenmill.tokenization.words import WordRule
+
+# Older folders leave the roles to their class in transformers, so the usual spellings stand in.
+_USUAL = {
+    "bos": ("<s>", "<bos>", "<|begin_of_text|>", "<|startoftext|>", "[CLS]", "<|endoftext|>"),
+    "eos": ("</s>", "<eos>", "<|end_of_text|>", "<|endoftext|>", "[SEP]"),
+    "pad": ("<pad>", "[PAD]"),
+    "unk": ("<unk>", "[UNK]"),
+    "mask": ("<mask>", "[MASK]"),
+}
+_BART_SPLIT = WordRule((), (byte_level(use_regex=True),), in_bytes=True)
+_OVERRIDES = ("tokenizer_class", "auto_map", "add_bos_token", "add_eos_token")
+
+
+@lru_cache(maxsize=1)
+def _parse(saved: Saved, parse_special_tokens: bool) -> tuple[reference.Tokenizer, Spec]:
+    """A job loads its tokenizer and then its copy, which differs only in the config."""
+    library = reference.Tokenizer(
+        saved.text(SPEC), saved.name, parse_special_tokens=parse_special_tokens
+    )
+    return library, library.spec()
+
+
+class JsonBackend:
+    """A `Backend`."""
+
+    def __init__(self, saved: Saved, *, parse_special_tokens: bool) -> None:
+        self._saved, self._parses = saved, parse_special_tokens
+        self._library, self.spec = _parse(
+            Saved({SPEC: saved.files[SPEC]}, saved.name), parse_special_tokens
+        )
+        self.template = reference.template(self.spec["post_processor"])
+        added, vocab = self.spec["added_tokens"], self.spec["model"]["vocab"]
+        highest = len(vocab) - 1 if isinstance(vocab, list) else max(vocab.values(), default=0)
+        ids = [highest, *(token["id"] for token in added), *self.template[0], *self.template[1]]
+        self.vocab_size: int = max(ids) + 1
+        self.special_tokens = self._find_roles(saved)
+
+        self.word_rule = split_for(self.spec)
+        live = [token for token in added if parse_special_tokens or not token["special"]]
+        self.added_pattern = "|".join(escape(token["content"]) for token in live)
+        self.obstacle = self.word_rule.cuts.obstacle
+        if self.word_rule.normalizers and any(token["normalized"] for token in live):
+            self.obstacle = "its added tokens are matched after normalizing"
+        self._lock = threading.Lock()
+
+    def id_of(self, token: str) -> int | None:
+        return self._library.id_of(token)
+
+    def token_of(self, number: int) -> str | None:
+        return self._library.token_of(number)
+
+    def decode(self, ids: Sequence[int], *, skip_special_tokens: bool) -> str:
+        return self._library.decode(ids, skip_special_tokens=skip_special_tokens)
+
+    def encode_whole(self, texts: Sequence[str]) -> list[list[int]]:
+        return (self._library if self._parses else self._plain_library).encode(texts)
+
+    @property
+    def tokenize(self) -> Callable[[Ragged], Ragged]:
+        with self._lock:
+            return self._tokenize
+
+    @cached_property
+    def is_lossless(self) -> bool:
+        *steps, last = self.word_rule.pre_tokenizers or ({},)
+        return (
+            self.word_rule.in_bytes
+            and not (self.word_rule.normalizers or last["add_prefix_space"] or self.added_pattern)
+            and all(
+                step["type"] == "Digits" or step.get("behavior") == "Isolated" for step in steps
+            )
+            and (self.spec["decoder"] or {}).get("type") == "ByteLevel"
+            and all(character in self.spec["model"]["vocab"] for character in CHARACTERS)
+        )
+
+    def sizes_after_merges(self) -> list[int]:
+        """The size of a BPE's vocabulary before its first merge, and after each."""
+        skip = len(self._model["continuing_subword_prefix"] or "")
+        made: set[str] = set()
+        sizes = [0]
+        for left, right in self._model["merges"]:
+            made.add(left + right[skip:])
+            sizes.append(len(made))
+        return [self.vocab_size - len(made) + size for size in sizes]
+
+    def with_first_merges(self, merges: int) -> Callable[[Ragged], Ragged] | None:
+        """As `tokenize`, for a BPE that is cut short."""
+        model = self._model | {"merges": self._model["merges"][:merges], "ignore_merges": False}
+        return word_model(model, self.word_rule)
+
+    def complete_files(self) -> dict[str, bytes]:
+        files = self._saved.files | {SPEC: self._saved.files[SPEC].removeprefix(codecs.BOM_UTF8)}
+        config = self._saved.config()
+        # Most classes put steps of their own in place of the file's, and so may give other ids.
+        is_bart = config.get("tokenizer_class") == "BartTokenizer" and self.word_rule == _BART_SPLIT
+        if is_bart or config.get("tokenizer_class") == GENERIC_CLASS:
+            return files
+        roles = {f"{role}_token": token for role, (token, _) in self.special_tokens.items()}
+        kept = {
+            key: value
+            for key, value in config.items()
+            if key not in _OVERRIDES and value is not None
+        }
+        return files | {CONFIG: as_json({"tokenizer_class": GENERIC_CLASS} | roles | kept, 2)}
+
+    @cached_property
+    def _model(self) -> Spec:
+        model: Spec = hide_special_tokens(self.spec, self.spec)["model"]
+        return model
+
+    @cached_property
+    def _tokenize(self) -> Callable[[Ragged], Ragged]:
+        return word_model(self._model, self.word_rule) or (
+            lambda words: lists_of(
+                [self._plain_library.encode_word(word) for word in texts_of(words)]
+            )
+        )
+
+    @cached_property
+    def _plain_library(self) -> reference.Tokenizer:
+        if self._model is self.spec["model"]:
+            return self._library
+        # From the file's own text: the library may read its own scores back a bit off.
+        plain = hide_special_tokens(json.loads(self._saved.text(SPEC)), self.spec)
+        return reference.Tokenizer(json.dumps(plain), self._saved.name)
+
+    def _find_roles(self, saved: Saved) -> dict[str, tuple[str, int]]:
+        config = saved.config()
+        special = {token["content"] for token in self.spec["added_tokens"] if token["special"]}
+        roles: dict[str, tuple[str, int]] = {}
+        for role, usual in _USUAL.items():
+            named = (config.get(f"{name}_token") for name in (role, BERT_ROLES.get(role, role)))
+            tokens = [each.get("content") if isinstance(each, dict) else each for each in named]
+            for token in [*tokens, *(each for each in usual if each in special)]:
+                if isinstance(token, str) and (number := self.id_of(token)) is not None:
+                    roles.setdefault(role, (token, number))
+        return roles

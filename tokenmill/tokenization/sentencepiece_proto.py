@@ -1,0 +1,137 @@
+"""Expressing a SentencePiece model as a tokenizer.json."""
+
+import base64
+from collections.abc import Collection, Sequence
+from typing import Any, TypeAlias
+
+from sentencepiece import sentencepiece_model_pb2
+
+from tokenmill.tokenization import assembly
+from tokenmill.tokenization.spec import components, reference
+from tokenmill.tokenization.spec.components import MARKER, escape
+from tokenmill.tokenization.spec.reference import Spec
+from tokenmill.tokenization.words import WordRule
+
+ModelProto: TypeAlias = sentencepiece_model_pb2.ModelProto
+NormalizerSpec: TypeAlias = sentencepiece_model_pb2.NormalizerSpec
+TrainerSpec: TypeAlias = sentencepiece_model_pb2.TrainerSpec
+_Piece: Any = ModelProto.SentencePiece
+
+_STAND_IN = 0x10F000
+"""A private-use character. With one of those after it, it stands for a user's symbol."""
+_BYTE_PIECE = "<(?=0x[0-9A-F]{2}>)"
+
+
+def normalizers_of(rules: NormalizerSpec) -> list[Spec]:
+    """The nearest that a tokenizer.json comes to SentencePiece's rules for characters."""
+    steps: list[Spec] = []
+    if "nfkc" in rules.name:
+        steps.append({"type": "NFC"})  # `Precompiled` drops the accent of a decomposed capital.
+    if rules.precompiled_charsmap:
+        table = base64.b64encode(rules.precompiled_charsmap).decode()
+        steps.append({"type": "Precompiled", "precompiled_charsmap": table})
+    return steps
+
+
+def split_of(
+    rules: NormalizerSpec, normalizers: Sequence[Spec], *, splits: bool = True
+) -> WordRule:
+    """These normalizers, then SentencePiece's rules for spaces. Each word starts at a `▁`."""
+    steps = list(normalizers)
+    scheme = "never"
+    if rules.remove_extra_whitespaces:
+        steps.append(components.replace(components.SPARE_SPACES, ""))
+        if rules.add_dummy_prefix:
+            scheme = "always"  # It takes a leading space for the prefix.
+        else:
+            steps.append(components.replace({"Regex": r"\A "}, ""))
+    elif rules.add_dummy_prefix:
+        steps.insert(0, {"type": "Prepend", "prepend": " "})
+    return WordRule(tuple(steps), (components.metaspace(scheme, split=splits),))
+
+
+def roles_of(proto: ModelProto) -> dict[str, str]:
+    special = _pieces(proto, _Piece.CONTROL, _Piece.UNKNOWN)
+    named = {
+        role: getattr(proto.trainer_spec, f"{role}_piece") for role in ("bos", "eos", "pad", "unk")
+    }
+    return {role: piece for role, piece in named.items() if piece in special}
+
+
+def convert(proto: ModelProto, template: Collection[str] = ()) -> dict[str, bytes]:
+    """The files that `AutoTokenizer` opens, or none for a kind that they cannot express.
+
+    `template` holds `bos`, `eos`, both or neither.
+    """
+    trainer = proto.trainer_spec
+    is_bpe = trainer.model_type == TrainerSpec.BPE
+    if (
+        not (is_bpe or trainer.model_type == TrainerSpec.UNIGRAM)
+        or trainer.treat_whitespace_as_suffix
+    ):
+        return {}
+    vocab = {each.piece: number for number, each in enumerate(proto.pieces)}
+    special, roles = _pieces(proto, _Piece.CONTROL, _Piece.UNKNOWN), roles_of(proto)
+    normal = _pieces(proto, _Piece.NORMAL)
+    symbols = sorted(_pieces(proto, _Piece.USER_DEFINED), key=len, reverse=True)
+    normalizers = _sparing(symbols, normalizers_of(proto.normalizer_spec))
+    splits = not any(MARKER in piece[1:] for piece in normal)
+    base = split_of(proto.normalizer_spec, normalizers, splits=splits)
+
+    steps = [components.split_on({"Regex": "|".join(map(escape, symbols))})] if symbols else []
+    if symbols or not is_bpe:
+        # These models would find `</s>` or `<0x41>` in a text, so such a spelling is split in two.
+        starts = [f"{escape(each[0])}(?={escape(each[1:])})" for each in special if each[1:]]
+        pattern = "|".join([*starts, _BYTE_PIECE])
+        steps.append(components.split_on({"Regex": pattern}, "MergedWithPrevious"))
+
+    if is_bpe:
+        model: Spec = {"type": "BPE", "unk_token": roles.get("unk"), "fuse_unk": True}
+        model |= {"ignore_merges": bool(symbols), "vocab": vocab, "merges": _merges(proto)}
+    else:
+        scores = [(each.piece, each.score) for each in proto.pieces]
+        model = {"type": "Unigram", "unk_id": vocab.get(roles.get("unk")), "vocab": scores}
+    ends = (roles.get(role) if role in template else None for role in ("bos", "eos"))
+    stripped = int(proto.normalizer_spec.add_dummy_prefix)
+    return assembly.assemble(
+        split=WordRule(base.normalizers, (*base.pre_tokenizers, *steps)),
+        model=model | {"byte_fallback": trainer.byte_fallback},
+        added_tokens=[assembly.added_token(each, vocab[each]) for each in special],
+        post_processor=assembly.template(vocab, *ends),
+        decoders=(
+            components.replace({"String": MARKER}, " "),
+            {"type": "ByteFallback"},
+            {"type": "Fuse"},
+            {"type": "Strip", "content": " ", "start": stripped, "stop": 0},
+        ),
+        roles=roles,
+    )
+
+
+def _pieces(proto: ModelProto, *types: int) -> list[str]:
+    return [each.piece for each in proto.pieces if each.type in types]
+
+
+def _sparing(symbols: Sequence[str], normalizers: list[Spec]) -> list[Spec]:
+    """The normalizers, with the user's symbols swapped out around them if they would change one."""
+    symbols = [symbol for symbol in symbols if MARKER not in symbol]
+    maps = list(map(reference.normalizer, normalizers if symbols else []))
+    if all(normalize(symbol) == symbol for symbol in symbols for normalize in maps):
+        return normalizers
+    swaps = [(each, chr(_STAND_IN) + chr(_STAND_IN + n)) for n, each in enumerate(symbols, 1)]
+    return [
+        *(components.replace({"String": symbol}, stand_in) for symbol, stand_in in swaps),
+        *normalizers,
+        *(components.replace({"String": stand_in}, symbol) for symbol, stand_in in swaps),
+    ]
+
+
+def _merges(proto: ModelProto) -> list[tuple[str, str]]:
+    """SentencePiece joins any two pieces that spell a third, the best-scored third first."""
+    scores = {each.piece: each.score for each in proto.pieces if each.type == _Piece.NORMAL}
+    return [
+        (piece[:at], piece[at:])
+        for piece in sorted(scores, key=lambda piece: -scores[piece])
+        for at in range(1, len(piece))
+        if piece[:at] in scores and piece[at:] in scores
+    ]

@@ -1,1 +1,0 @@
-"""From documents to chunks, words and their counts."""
