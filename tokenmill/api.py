@@ -79,7 +79,7 @@ def execute(command: str, settings: Settings) -> Any:
 
 
 def load(command: str) -> Callable[[Settings], Any]:
-    """Import a command. Beam takes half a second, and warns of clouds that are not in use."""
+    """Import a command's function, hiding Beam's warnings about missing cloud libraries."""
     package = "pipelines" if command in JOBS else "inspection"
     root, silence = logging.getLogger(), logging.NullHandler()
     root.addHandler(silence)

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any, NoReturn
 
 from tokenmill.api import execute, load
@@ -15,6 +16,7 @@ from tokenmill.settings.config import make_settings
 from tokenmill.settings.option import flag
 from tokenmill.settings.options import COMMANDS, OPTIONS, Settings
 from tokenmill.system.startup import quick_start
+from tokenmill.system.streams import STDERR, open_closed_streams
 from tokenmill.version import __version__
 
 _USAGE = {"verify": "DIR", "report": "DIR", "show": "DIR [TEXT...]"}
@@ -63,7 +65,7 @@ def _command_parser(command: str) -> _Parser:
 def _parse(arguments: Sequence[str]) -> tuple[str, Settings]:
     parser = _Parser(
         prog="tokenmill",
-        description="Train a tokenizer on a large corpus and tokenize it, as one Apache Beam job.",
+        description="Train a tokenizer on a large corpus and tokenize it, on Apache Beam.",
         epilog=_EXAMPLE,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -76,39 +78,59 @@ def _parse(arguments: Sequence[str]) -> tuple[str, Settings]:
     # A parser of its own lets inputs stand between options, which a subparser cannot.
     given, unknown = _command_parser(command).parse_known_intermixed_args(arguments[1:])
     if unknown:
-        name = unknown[0].partition("=")[0]
-        flags = [flag(each) for each, option in OPTIONS.items() if command in option.commands]
-        raise UsageError(f"`{command}` has no option {name}{suggest(name, [*flags, '--config'])}")
+        raise UsageError(_not_taken(command, unknown[0]))
     absent = {name: None for name in ("inputs", "texts") if not getattr(given, name, None)}
     return command, make_settings(command, vars(given) | absent)
 
 
-def _exit_status(arguments: Sequence[str]) -> int:
+def _not_taken(command: str, argument: str) -> str:
+    """The message for an argument that the command does not take."""
+    if not argument.startswith("-"):
+        return f"`{command}` has an argument too many: {argument}."
+    given = argument.partition("=")[0]
+    commands_by_flag = {flag(name): option.commands for name, option in OPTIONS.items()}
+    owners = commands_by_flag.get(given.replace("--no-", "--", 1), ())
+    if owners and command not in owners:
+        names = ", ".join(f"`{owner}`" for owner in owners)
+        return f"`{command}` has no option {given}; it belongs to {names}."
+    flags = [each for each, commands in commands_by_flag.items() if command in commands]
+    return f"`{command}` has no option {given}{suggest(given, [*flags, '--config'])}"
+
+
+def _was_printed(text: object) -> bool:
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            print(f"tokenmill: cannot write to standard output: {describe(error)}", file=STDERR)
+        return False
+    return True
+
+
+def exit_status(arguments: Sequence[str], *, owns_process: bool = False) -> int:
+    """Run a command line. With `owns_process`, it tunes the whole process for a quick start."""
     try:
         command, settings = _parse(arguments)
-        with quick_start(lean=True):
+        with quick_start(lean=True) if owns_process else nullcontext():
             load(command)
         result = execute(command, settings)
-        print(result.to_json() if settings.json else result, flush=True)
-        return int(isinstance(result, Verdict) and bool(result.problems))
+        was_printed = _was_printed(result.to_json() if settings.json else result)
     except TokenmillError as error:
-        print(f"tokenmill: error: {error}", file=sys.stderr)
+        print(f"tokenmill: error: {error}", file=STDERR)
         return 2 if isinstance(error, UsageError) else 1
-    except BrokenPipeError:
-        return 1
-    except OSError as error:
-        print(f"tokenmill: error: cannot print the summary: {describe(error)}", file=sys.stderr)
-        return 1
     except KeyboardInterrupt:
-        print("tokenmill: interrupted; the same command carries on.", file=sys.stderr)
+        print("tokenmill: interrupted; the same command carries on.", file=STDERR)
         return 1
+    if not was_printed and (settings.json or command == "show"):  # The text was what was asked for.
+        return 1
+    return int(isinstance(result, Verdict) and bool(result.problems))
 
 
 def main() -> NoReturn:
     """Run the command that the process was started with."""
+    open_closed_streams()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.getLogger().addHandler(logging.NullHandler())  # Errors are reported in our own words.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    status = _exit_status(sys.argv[1:])
-    sys.stderr.flush()
-    os._exit(status)  # Everything is closed, and taking Beam's modules apart is slow.
+    # Every file is closed by now, and a normal exit is slow to unload Beam's modules.
+    os._exit(exit_status(sys.argv[1:], owns_process=True))

@@ -4,6 +4,9 @@ import difflib
 import re
 from collections.abc import Iterable
 
+_NEAR = 0.75
+"""The least similarity for a suggestion: that of four letters with two of them swapped."""
+
 
 class TokenmillError(Exception):
     """A job cannot go on."""
@@ -22,7 +25,7 @@ def changed_while_read(name: object) -> TokenmillError:
 
 
 def describe(error: BaseException) -> str:
-    """One line for an error of ours, or for what the system refused."""
+    """A one-line message for a `TokenmillError`, an `OSError` or a `MemoryError`."""
     if isinstance(error, MemoryError):
         return "Out of memory; use fewer --workers, or train with --max-words."
     if isinstance(error, TokenmillError) or not isinstance(error, OSError):
@@ -35,5 +38,8 @@ def describe(error: BaseException) -> str:
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """The end of a sentence about an unknown name: the nearest known one, if any is near."""
-    nearest = difflib.get_close_matches(name, list(known), n=1)
-    return f"; did you mean {nearest[0]}?" if nearest else "."
+    bare, by_bare = name.lstrip("-").lower(), {each.lstrip("-").lower(): each for each in known}
+    near = difflib.get_close_matches(bare, by_bare, n=1, cutoff=_NEAR) or [
+        each for each in by_bare if each.startswith(bare) and len(each) <= 2 * len(bare)
+    ]
+    return f"; did you mean {by_bare[near[0]]}?" if near else "."

@@ -1,11 +1,12 @@
 """Showing progress on standard error: bars on a terminal, and plain lines elsewhere."""
 
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tqdm import tqdm
+
+from tokenmill.system.streams import STDERR, is_terminal
 
 _SECONDS_BETWEEN_LINES = 10
 _FIGURES = "{n_fmt}/{total_fmt} [{elapsed}, {rate_noinv_fmt}, {remaining} left]"
@@ -22,13 +23,13 @@ class Progress:
         self._said: set[str] = set()
 
     def note(self, message: str) -> None:
-        """Say something once. It is said even when quiet, as the result is not what was asked."""
+        """Warn, once and even when quiet, that the result differs from what was asked for."""
         if message not in self._said:
             self._said.add(message)
-            tqdm.write(message, file=sys.stderr)
+            tqdm.write(message, file=STDERR)
 
     def status(self, message: str) -> None:
-        """Say once what is going on."""
+        """Print a message once, unless quiet."""
         if not self._quiet:
             self.note(message)
 
@@ -37,9 +38,10 @@ class Progress:
         """Show a phase. Yields a function to call with how much is done so far."""
         if self._quiet:
             yield lambda done: None
-        elif sys.stderr.isatty():
+        elif is_terminal(STDERR):
             with tqdm(
                 desc=name,
+                file=STDERR,
                 total=total,
                 unit=unit,
                 unit_scale=True,
@@ -57,6 +59,8 @@ class Progress:
 
 
 class _Lines:
+    """A phase's progress for a log file: a line every few seconds."""
+
     def __init__(self, name: str, total: int, unit: str) -> None:
         self._name, self._total, self._unit = name, total, unit
         self._done, self._is_new = 0, True
@@ -78,5 +82,5 @@ class _Lines:
             unit_scale=True,
             bar_format=_LINE if self._done else "{desc}: started" if self._is_new else _WAITING,
         )
-        print(line, file=sys.stderr, flush=True)
+        STDERR.write(line + "\n")
         self._is_new = False

@@ -1,4 +1,4 @@
-"""Starting a process of ours quickly, by means that only a program may use, and not a library."""
+"""Process-wide settings for a quick start. Our programs apply them; the library never does."""
 
 import ctypes
 import gc
@@ -14,7 +14,7 @@ _MALLOC_OPTIONS = {-1: 2**31 - 1, -4: 0, -8: 1}
 
 @contextmanager
 def quick_start(*, lean: bool) -> Iterator[None]:
-    """For the program's imports. If `lean`, Beam does not load libraries just because it can."""
+    """Wraps a program's imports. With `lean`, Beam does not find the optional pandas and boto3."""
     hidden = ("pandas", "boto3") if lean else ()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     if platform.libc_ver()[0] == "glibc":  # Clearing fresh pages would take a tenth of the time.

@@ -1,7 +1,7 @@
-"""A child process that cannot outlive this one, even if this one is killed.
+"""A child process that cannot outlive its parent, even if the parent is killed.
 
-Run as a program, this file is the go-between: it starts the command, and ends it, with all that it
-has started, once its own standard input closes. It imports nothing of the package, to start fast.
+Run as a program, this file supervises the command: when the parent's pipe to its standard input
+closes, it kills the command's process group. It imports nothing of the package, to start fast.
 """
 
 import os
@@ -19,7 +19,7 @@ from typing import Any
 def tethered(
     command: Sequence[str], folder: str | os.PathLike[str], **options: Any
 ) -> Iterator["subprocess.Popen[Any]"]:
-    """Run a command. `folder` is its scratch, which is removed if it has to be ended."""
+    """Run a command. Its scratch `folder` is removed if the command has to be killed."""
     arguments = [sys.executable, "-I", __file__, os.fspath(folder), *command]
     with subprocess.Popen(
         arguments, stdin=subprocess.PIPE, start_new_session=True, **options
