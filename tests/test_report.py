@@ -2,18 +2,22 @@
 
 import json
 import math
-import os
 import re
+import shutil
+import tracemalloc
 from collections import Counter
 from html.parser import HTMLParser
 
 import pytest
 import tokenizers
-from helpers import SAMPLE, cli, rows_of, write_corpus
+from helpers import SAMPLE, read_texts, rows_of, write_corpus
 from test_selection import draw
 
 import tokenmill
 from tokenmill import TokenmillError, UsageError
+from tokenmill.cli import exit_status
+from tokenmill.output.reports import is_our_report
+from tokenmill.storage import place_of
 
 HOSTILE = "</script><script>alert(1)</script><img src=x> \x1b[2J $\\frac$ {{ 7 }}"
 
@@ -138,7 +142,38 @@ def test_the_page_stands_alone_and_text_stays_text(reported):
     assert all(address.startswith(("#", "data:")) for address in page.addresses)
     assert not re.search(r"url\((?!#)|@import", (folder / "bytes/report.html").read_text("utf-8"))
     assert HOSTILE.replace("\x1b", "␛") in page.text
-    assert f"{folder}/<b>" in page.text
+    assert "<b>" in page.text
+    for path in folder.glob("bytes/report.*"):
+        assert str(folder) not in path.read_text("utf-8")
+        assert is_our_report(place_of(path))
+
+
+@pytest.mark.parametrize("name", ["report.html", "report.json"])
+@pytest.mark.parametrize("text", ["", '{"written_by": "me"}', "<!doctype html>\n<title>a</title>"])
+def test_a_file_of_the_user_is_not_overwritten(tmp_path, output, name, text):
+    folder = shutil.copytree(output, tmp_path / "out", ignore=shutil.ignore_patterns("report.*"))
+    (folder / name).write_text(text)
+    with pytest.raises(TokenmillError, match=f"{name} is not a report"):
+        tokenmill.report(folder)
+    assert [path.read_text() for path in folder.glob("report.*")] == [text]
+
+
+def test_tokens_are_text_when_the_tokenizer_normalizes(tmp_path):
+    corpus = write_corpus(tmp_path / "a.jsonl", ["lo impedì"] * 5)
+    tokenmill.run(corpus, tmp_path / "out", nfc=True)
+    rare = tokenmill.report(tmp_path / "out").figures["vocabulary"]["rare"]
+    assert {each["text"] for each in rare} == {"lo", " impedì"}
+
+
+def test_show_makes_no_list_of_a_long_document(tmp_path):
+    corpus = write_corpus(tmp_path / "a.jsonl", [" ".join(read_texts(SAMPLE)) * 300])
+    tokens = tokenmill.run(corpus, tmp_path / "out", vocab_size=1000).tokens
+    assert tokenmill.show(tmp_path / "out").endswith(f" … and {tokens - 2000:,} more")
+    tracemalloc.start()
+    tokenmill.show(tmp_path / "out")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 16 * tokens  # A list of Python integers takes 40 bytes for each.
 
 
 def test_a_lossy_tokenizer_whose_input_is_gone(tmp_path, texts):
@@ -162,17 +197,18 @@ def test_what_cannot_be_reported_on(tmp_path, output):
         tokenmill.report(output, by="lang")
 
 
-def test_a_report_is_no_input_and_goes_when_its_output_changes(tmp_path, texts):
+def test_a_report_is_no_input_and_goes_when_its_output_changes(tmp_path, texts, capsys):
     write_corpus(tmp_path / "a.jsonl", texts[:50])
     tokenmill.run(tmp_path, tmp_path / "out")
-    assert "report.html" in cli("report", tmp_path / "out").stdout
+    exit_status(["report", str(tmp_path / "out")])
+    assert "report.html" in capsys.readouterr().out
     assert tokenmill.run(tmp_path, tmp_path / "out").status == "unchanged"
     write_corpus(tmp_path / "b.jsonl", texts[50:60])
     assert tokenmill.run(tmp_path, tmp_path / "out").documents == 60
     assert not list(tmp_path.glob("out/report.*"))
 
 
-def test_show(output, texts):
+def test_show(output, texts, monkeypatch, capsys):
     def text_of(shown):
         return shown.partition(":\n")[2].replace("|", "").replace("↵", "")
 
@@ -182,7 +218,10 @@ def test_show(output, texts):
     ids = re.findall(r"\d+", tokenmill.show(output, [text], ids=True).partition(":\n")[2])
     assert list(map(int, ids)) == library(output).encode(text).ids
 
-    coloured = cli("show", output, HOSTILE, env=os.environ | {"FORCE_COLOR": "1"}).stdout
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    exit_status(["show", str(output), HOSTILE])
+    coloured = capsys.readouterr().out
     assert coloured.count("\x1b[38;5;16") > 20
     assert "\x1b" not in re.sub(r"\x1b\[[\d;]+m", "", coloured)
-    assert cli("show", output, "--skip", 600).returncode == 2
+    assert exit_status(["show", str(output), "--skip", "600"]) == 2

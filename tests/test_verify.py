@@ -7,10 +7,12 @@ import shutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from helpers import SAMPLE, cli, manifest_of
+from helpers import SAMPLE, manifest_of, read_texts, write_corpus
 
 import tokenmill
 from tokenmill import TokenmillError
+from tokenmill.cli import exit_status
+from tokenmill.tokenization.encoding import Encoder
 
 SHARD = "data/train/part-000000.parquet"
 
@@ -57,12 +59,44 @@ def test_damage(copy, damage, cause):
         tokenmill.verify(copy)
 
 
-def test_the_command(copy):
-    sound = cli("verify", copy, "--quiet")
-    assert (sound.returncode, sound.stderr, "is sound" in sound.stdout) == (0, "", True)
+def test_the_command(copy, capfd):
+    assert exit_status(["verify", str(copy), "--quiet"]) == 0
+    printed, said = capfd.readouterr()
+    assert (said, "is sound" in printed) == ("", True)
     flip(copy / SHARD)
-    damaged = cli("verify", copy, "--json")
-    assert (damaged.returncode, json.loads(damaged.stdout)["ok"]) == (1, False)
+    assert exit_status(["verify", str(copy), "--json"]) == 1
+    assert json.loads(capfd.readouterr().out)["ok"] is False
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"shuffle": 1, "nfc": True},
+        {"model": "wordpiece"},
+        {"model": "sentencepiece-bpe"},
+        {"model": "char", "vocab_size": None},
+    ],
+    ids=str,
+)
+def test_only_the_start_of_a_long_document_is_encoded(tmp_path, monkeypatch, options):
+    monkeypatch.setattr("tokenmill.inspection.verify._LONGEST_BYTES", 1001)
+    long_texts = [" ".join(read_texts(SAMPLE)), "è più già " * 300, "é" * 900]
+    corpus = write_corpus(tmp_path / "a.jsonl", long_texts)
+    tokenmill.run(corpus, tmp_path / "out", **{"vocab_size": 400} | options)
+    encode, sizes = Encoder.encode_texts, []
+
+    def noting_sizes(self, texts):
+        sizes.extend(len(text.encode()) for text in texts)
+        return encode(self, texts)
+
+    monkeypatch.setattr(Encoder, "encode_texts", noting_sizes)
+    tokenmill.verify(tmp_path / "out")
+    assert len(sizes) >= 2
+    assert max(sizes) <= 1001
+    rewrite(tmp_path / "out", lambda rows: [[row[0], row[1] ^ 1, *row[2:]] for row in rows])
+    with pytest.raises(TokenmillError, match="what the reference library gives"):
+        tokenmill.verify(tmp_path / "out")
 
 
 def test_without_the_input_and_without_shards(tmp_path):

@@ -42,7 +42,7 @@ class Finished:
 
     @cached_property
     def encoder(self) -> Encoder:
-        """The one that wrote its rows."""
+        """The tokenizer and the row options that the shards were written with."""
         if self.content["command"] == "count":
             raise TokenmillError(f"{self.folder} holds word counts, and no tokenizer.")
         folder = self.folder / "tokenizer"
@@ -51,7 +51,7 @@ class Finished:
         return load_encoder(saved, RowOptions.of(self.settings))
 
     def rows(self, shard: Record) -> Iterator[Rows]:
-        """A shard's documents. It is an error if they are not what the manifest says."""
+        """A shard's documents. Raises if their ids or totals disagree with the manifest."""
         name, size = shard["path"], self.layout.vocab_size
         documents = tokens = 0
         try:
@@ -72,10 +72,10 @@ class Finished:
             )
 
     def unchanged_inputs(self) -> dict[str, InputFile]:
-        """Those of its input files that are still there, as they were when it was written."""
+        """The input files, by name, that have not changed since the output was written."""
         try:
             files, _ = list_files(self.settings, lambda place: False, may_be_empty=True)
         except (TokenmillError, OSError):
             return {}
-        known = {identity_of(record)[:3] for record in self.content["inputs"]}
+        known = {identity_of(entry)[:3] for entry in self.content["inputs"]}
         return {file.name: file for file in files if file.identity[:3] in known}

@@ -24,7 +24,7 @@ Figures = dict[str, Any]
 
 
 class Measures:
-    """What every tokenizer is measured against."""
+    """A sample's sizes and groups, from which `of` computes each tokenizer's figures."""
 
     def __init__(self, sample: Sample) -> None:
         self._batches = list(batches_of(sample.texts))
@@ -69,7 +69,7 @@ class Measures:
         }
 
     def _curve(self, backend: Backend) -> list[list[float | None]]:
-        """A BPE that stops after its first merges is the smaller BPE of the same training."""
+        """Bytes per token by vocabulary size. A BPE's first merges are those of a smaller BPE."""
         if not isinstance(backend, JsonBackend) or backend.spec["model"]["type"] != "BPE":
             return []
         sizes = backend.sizes_after_merges()

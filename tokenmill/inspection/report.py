@@ -1,6 +1,7 @@
 """`tokenmill report`: figures on an output's tokenizer, as JSON and as a page."""
 
 import json
+import os
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
@@ -15,6 +16,7 @@ from tokenmill.inspection.sample import Sample, split_and_share, take_sample
 from tokenmill.inspection.spans import spans_of
 from tokenmill.inspection.survey import survey
 from tokenmill.kernels.ragged import Array
+from tokenmill.output.reports import is_our_report
 from tokenmill.output.shards.shard_files import TRAIN
 from tokenmill.output.summary import Report
 from tokenmill.settings.options import Settings
@@ -22,7 +24,9 @@ from tokenmill.storage import is_url, place_of
 from tokenmill.system.progress import Progress
 from tokenmill.tokenization.encoding import Encoder, RowOptions, load_encoder
 from tokenmill.tokenization.encoding.backend import Backend
+from tokenmill.tokenization.encoding.json_backend import JsonBackend
 from tokenmill.tokenization.spec.byte_level import bytes_of
+from tokenmill.tokenization.spec.components import parts_of
 from tokenmill.tokenization.spec.saved import find_saved
 from tokenmill.version import __version__
 
@@ -35,10 +39,14 @@ _PAGE = "tokenmill.inspection.page"
 def report(settings: Settings) -> Report:
     output = Finished(settings.output)
     by, totals = _kept_column(output, settings.by), output.content["totals"]
+    html, data = output.folder / manifest.REPORT, output.folder / manifest.REPORT_FIGURES
+    for place in (html, data):
+        if place.entry() and not is_our_report(place):
+            raise TokenmillError(f"{place} is not a report of tokenmill's; move it, and try again.")
     backends = {output.folder.name: output.encoder.backend}
-    for name in settings.compare:
-        shown = str(place_of(name)) if is_url(name) else name
-        backends[shown + " (compared)" * (shown in backends)] = load_encoder(
+    for number, name in enumerate(settings.compare, 2):
+        shown = _public_name(name)
+        backends[shown + f" ({number})" * (shown in backends)] = load_encoder(
             find_saved(name)
         ).backend
 
@@ -47,7 +55,7 @@ def report(settings: Settings) -> Report:
     with ThreadPoolExecutor(1) as pool:
         page = pool.submit(import_module, _PAGE)  # Matplotlib loads while the shards are read.
         with progress.phase("report", totals["tokens"], " tokens") as show:
-            found = survey(output, split, share, show)
+            found = survey(output, split, share, by, show)
     sample = take_sample(output, split, found.sample, by)
     if not any(sample.texts):
         raise TokenmillError(f"{settings.output}: its {split} split has no text to measure.")
@@ -75,10 +83,15 @@ def report(settings: Settings) -> Report:
         "lengths": _lengths(found.lengths),
         "excerpts": _excerpts(sample, measures, backends),
     }
-    html, data = output.folder / manifest.REPORT, output.folder / manifest.REPORT_FIGURES
     data.write_bytes(json.dumps(figures, ensure_ascii=False).encode(errors="replace"))
     html.write_bytes(page.result().render(figures).encode(errors="replace"))
     return Report(str(html), figures)
+
+
+def _public_name(name: str) -> str:
+    """A Hub name or a path below the current folder; of any other address, only the last part."""
+    is_private = is_url(name) or os.path.isabs(name) or ".." in name.split("/")
+    return place_of(name).name if is_private else name
 
 
 def _kept_column(output: Finished, name: str | None) -> int | None:
@@ -93,12 +106,17 @@ def _kept_column(output: Finished, name: str | None) -> int | None:
 
 
 def _vocabulary(counts: Array, backend: Backend) -> Figures:
-    """The tokens that a model would seldom or never see. Those with a role are left out."""
+    """The tokens that a model would seldom or never see. BOS, EOS and the like are left out."""
     special = {number for _, number in backend.special_tokens.values()}
     scarce = [n for n in np.flatnonzero(counts < RARE_BELOW).tolist() if n not in special]
 
+    spec = backend.spec if isinstance(backend, JsonBackend) else {}
+    steps = parts_of("pretokenizers", spec.get("pre_tokenizer"))
+    is_byte_level = any(step["type"] == "ByteLevel" for step in steps)
+    added = {token["content"] for token in spec.get("added_tokens", ())}
+
     def text_of(token: str) -> str:
-        data = bytes_of(token) if backend.is_lossless else None
+        data = bytes_of(token) if is_byte_level and token not in added else None
         return token if data is None else data.decode(errors="backslashreplace")
 
     tokens = [

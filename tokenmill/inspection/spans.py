@@ -18,7 +18,7 @@ class Span(NamedTuple):
 
 
 def spans_of(ids: Sequence[int], backend: Backend) -> Iterator[Span]:
-    """A token is decoded after the one before it, since that decides if it has a space."""
+    """Each token is decoded with the token before it, which decides on a leading space."""
     special = {number: token for token, number in backend.special_tokens.values() if token[1:]}
     before: list[int] = []
     held: list[int] = []
@@ -37,7 +37,7 @@ def spans_of(ids: Sequence[int], backend: Backend) -> Iterator[Span]:
 
 
 def visible(text: str) -> str:
-    """With signs for the characters that would steer a terminal or turn the line around."""
+    """The text, with visible signs in place of control and bidirectional characters."""
 
     def sign(match: re.Match[str]) -> str:
         return chr(0x2400 + ord(match[0])) if match[0] < " " else f"<U+{ord(match[0]):04X}>"

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,29 +14,42 @@ from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.tally import tally
 from tokenmill.kernels.xxh64 import hash_rows
 from tokenmill.manifest import Record
-from tokenmill.output.shards import Rows
 from tokenmill.output.shards.shard_files import TRAIN
 from tokenmill.system.machine import cores
+
+LONGEST_TOKENS = 100_000
+"""A longer document is cut in the sample, so that it does not stand for the whole corpus."""
+
+
+class Drawn(NamedTuple):
+    """A document of the sample."""
+
+    ids: Array
+    """The start of its text, without the template's tokens."""
+    label: Any
+    """Its value in the kept field that figures are broken down by."""
 
 
 @dataclass
 class Survey:
     counts: Array
-    """Of each id, in the training split."""
+    """How often each id occurs in the train split."""
     lengths: Counter[int] = field(default_factory=Counter)
     """How many documents have each number of tokens."""
-    sample: list[Rows] = field(default_factory=list)
+    sample: list[Drawn] = field(default_factory=list)
 
 
 def drawn(first: int, documents: int, share: float) -> Array:
-    """Which of these documents are in a sample. It goes by their numbers, but follows no period."""
+    """The rows of a batch that are in the sample, chosen by a hash of the document's number."""
     numbers = np.arange(first, first + documents)
     return np.flatnonzero(hash_rows(numbers, np.arange(documents + 1)) / 2.0**64 <= share)
 
 
-def survey(output: Finished, split: str, share: float, show: Callable[[int], object]) -> Survey:
-    """It keeps this share of one split's documents too."""
-    size = output.layout.vocab_size
+def survey(
+    output: Finished, split: str, share: float, by: int | None, show: Callable[[int], object]
+) -> Survey:
+    """Also samples this share of one split's documents, labelled by the kept column `by`."""
+    size, encoder = output.layout.vocab_size, output.encoder
 
     def scan(shard: Record, first: int) -> Survey:
         found = Survey(np.zeros(size, np.int64))
@@ -45,7 +59,10 @@ def survey(output: Finished, split: str, share: float, show: Callable[[int], obj
             lengths, documents = np.unique(np.diff(rows.ids.offsets), return_counts=True)
             found.lengths.update(dict(zip(lengths.tolist(), documents.tolist(), strict=True)))
             if shard["split"] == split:
-                found.sample.append(rows.take(drawn(first, rows.ids.rows, share)))
+                for row in drawn(first, rows.ids.rows, share).tolist():
+                    ids = encoder.without_ends(rows.ids.slice(row, row + 1).flat)
+                    label = None if by is None else rows.labels.kept[by][row].as_py()
+                    found.sample.append(Drawn(ids[:LONGEST_TOKENS].copy(), label))
             first += rows.ids.rows
         return found
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from tokenmill import manifest
 from tokenmill.corpus.documents import Use
@@ -13,9 +14,10 @@ from tokenmill.corpus.files import FileRange, InputFile, Reading
 from tokenmill.corpus.shards import FileShard
 from tokenmill.errors import TokenmillError
 from tokenmill.inspection.finished import Finished
+from tokenmill.inspection.sample import start_of
 from tokenmill.kernels.arrow import strings_from_arrow
-from tokenmill.kernels.ragged import Array, lists_of, take
-from tokenmill.kernels.utf8 import texts_of
+from tokenmill.kernels.ragged import Array, lists_of
+from tokenmill.kernels.utf8 import strings_of
 from tokenmill.kernels.xxh64 import hash_rows
 from tokenmill.manifest import Record
 from tokenmill.output.folder import SHARD_SUFFIXES
@@ -24,12 +26,19 @@ from tokenmill.output.summary import Verdict
 from tokenmill.settings.options import Settings
 from tokenmill.system.machine import cores
 from tokenmill.system.progress import Progress
+from tokenmill.tokenization.encoding.backend import Backend
+from tokenmill.tokenization.words.by_library import rows_matching
 
 _SAMPLED_FILES = 16
-# The sampled files share these.
+# Budgets for all of the sampled files together.
 _SAMPLED_DOCUMENTS = 1000
 _BYTES_READ = 256 << 20
 _BYTES_ENCODED = 4 << 20
+_LONGEST_BYTES = 256 << 10
+"""Only the start of a longer document is encoded: the library needs 200 bytes for each byte."""
+
+_Matches = set[tuple[int, int]]
+"""The rows of a shard that match a sampled document, each as its position and the hash."""
 
 
 class _Sampled(NamedTuple):
@@ -38,8 +47,10 @@ class _Sampled(NamedTuple):
     path: str
     split: str
     number: int
-    """Among its file's documents in that split."""
+    """The document's position among its file's documents in that split."""
     hash: int
+    first_tokens: int | None
+    """If only the document's start was encoded, how many of its text's tokens the hash covers."""
 
 
 def verify(settings: Settings) -> Verdict:
@@ -48,15 +59,14 @@ def verify(settings: Settings) -> Verdict:
     by_path = {shard["path"]: shard for shard in output.shards}
     flaws = {name: _flaw(output, name) for name in files if name.startswith("tokenizer/")}
     sample = list(_sample(output)) if by_path and not any(flaws.values()) else []
-    wanted = np.array([each.hash for each in sample], np.uint64)
 
-    def check(name: str) -> tuple[str, dict[int, int] | None]:
+    def check(name: str) -> tuple[str, _Matches | None]:
         if (flaw := _flaw(output, name)) or name not in by_path:
             return flaw, None
-        return _scan(output, by_path[name], wanted)
+        return _scan(output, by_path[name], sample)
 
-    found: dict[str, dict[int, int]] = {}
-    done, total = 0, sum(record["bytes"] for record in files.values())
+    found: dict[str, _Matches] = {}
+    done, total = 0, sum(entry["bytes"] for entry in files.values())
     progress = Progress(quiet=settings.quiet)
     with progress.phase("verify", total, "B") as show, ThreadPoolExecutor(cores()) as pool:
         for name, (flaw, rows) in zip(files, pool.map(check, files), strict=True):
@@ -79,52 +89,62 @@ def _strays(output: Finished) -> Iterator[str]:
 
 def _disagreements(output: Finished) -> Iterator[str]:
     content = output.content
-    for records, name in (("shards", "documents"), ("shards", "tokens"), ("inputs", "documents")):
-        listed = sum(record[name] for record in content[records])
+    for entries, name in (("shards", "documents"), ("shards", "tokens"), ("inputs", "documents")):
+        listed = sum(entry[name] for entry in content[entries])
         if "layout" in content and listed != content["totals"][name]:
-            yield f"{manifest.NAME}: its {records} have {listed:,} {name}, which is not its total"
+            yield f"{manifest.NAME}: its {entries} have {listed:,} {name}, which is not its total"
 
 
 def _flaw(output: Finished, name: str) -> str:
-    place, record = output.folder / name, output.content["files"][name]
-    if name == manifest.CARD:  # Its owner may edit it.
+    place, entry = output.folder / name, output.content["files"][name]
+    if name == manifest.CARD:  # Users may edit the dataset card.
         return ""
-    if not (entry := place.entry()):
+    if not (actual := place.entry()):
         return f"{name}: missing"
-    if entry.bytes != record["bytes"]:
-        return f"{name}: has {entry.bytes:,} bytes, not {record['bytes']:,}"
-    return "" if place.sha256() == record["sha256"] else f"{name}: its checksum is wrong"
+    if actual.bytes != entry["bytes"]:
+        return f"{name}: has {actual.bytes:,} bytes, not {entry['bytes']:,}"
+    return "" if place.sha256() == entry["sha256"] else f"{name}: its checksum is wrong"
 
 
-def _scan(output: Finished, shard: Record, wanted: Array) -> tuple[str, dict[int, int] | None]:
-    """What is wrong with a shard's rows, and the hashes of those that are wanted, by position."""
-    found: dict[int, int] = {}
+def _scan(output: Finished, shard: Record, sample: list[_Sampled]) -> tuple[str, _Matches | None]:
+    """What is wrong with a shard's rows, if anything, and which of them match the sample."""
+    wanted = np.array([each.hash for each in sample], np.uint64)
+    starts = {each.first_tokens for each in sample if each.first_tokens is not None}
+    found: _Matches = set()
     before = 0
     try:
         for ids, _ in output.rows(shard):
             hashes = hash_rows(*ids)
-            for row in np.flatnonzero(np.isin(hashes, wanted)):
-                found[before + int(row)] = int(hashes[row])
+            for row in np.flatnonzero(np.isin(hashes, wanted)).tolist():
+                found.add((before + row, int(hashes[row])))
+            for tokens in starts:
+                for row in np.flatnonzero(np.diff(ids.offsets) >= tokens).tolist():
+                    text_ids = output.encoder.without_ends(ids.slice(row, row + 1).flat)
+                    found.add((before + row, _hash(text_ids[:tokens])))
             before += ids.rows
     except TokenmillError as error:
         return str(error), None
     return "", found
 
 
+def _hash(ids: Array) -> int:
+    return int(hash_rows(ids, np.array([0, len(ids)]))[0])
+
+
 def _sample(output: Finished) -> Iterator[_Sampled]:
     present = output.unchanged_inputs()
-    records = [r for r in output.content["inputs"] if r["documents"] and r["path"] in present]
-    records = records[:: len(records) // _SAMPLED_FILES + 1]
-    for record in records:
-        yield from _sample_file(output, present[record["path"]], record, len(records))
+    entries = [e for e in output.content["inputs"] if e["documents"] and e["path"] in present]
+    entries = entries[:: len(entries) // _SAMPLED_FILES + 1]
+    for entry in entries:
+        yield from _sample_file(output, present[entry["path"]], entry, len(entries))
 
 
 def _sample_file(
-    output: Finished, file: InputFile, record: Record, files: int
+    output: Finished, file: InputFile, entry: Record, files: int
 ) -> Iterator[_Sampled]:
-    """Documents at even steps through as much of the file as its share allows."""
+    """Evenly spaced documents from the start of a file, within its share of the budgets."""
     reading = replace(Reading.of(output.settings, output.layout.keep), on_bad_record="skip")
-    documents, size = record["documents"], record["text_bytes"] + 1
+    documents, size = entry["documents"], entry["text_bytes"] + 1
     reach = min(documents, documents * _BYTES_READ // files // size + 1)
     wanted = min(_SAMPLED_DOCUMENTS, documents * _BYTES_ENCODED // size) // files + 1
     chosen = np.unique(np.linspace(0, reach - 1, wanted).astype(np.int64))
@@ -134,21 +154,50 @@ def _sample_file(
         is_held_out = labels.uses == Use.HELD_OUT
         held_before = held_out + np.cumsum(is_held_out) - is_held_out
         rows = chosen[(chosen >= before) & (chosen < before + len(texts))] - before
-        encoded = output.encoder.encode_texts(texts_of(take(strings_from_arrow(texts), rows)))
-        for row, hashed in zip(
-            rows, hash_rows(*lists_of(encoded, output.layout.dtype)), strict=True
-        ):
+        checked = {
+            row: text
+            for row in rows.tolist()
+            if (text := _text_to_check(texts.slice(row, 1), output.encoder.backend)) is not None
+        }
+        encoded = lists_of(output.encoder.encode_texts(list(checked.values())), output.layout.dtype)
+        for at, (row, text) in enumerate(checked.items()):
+            ids, is_cut = encoded.slice(at, at + 1).flat, len(text.encode()) < _size(texts[row])
+            ids = output.encoder.without_ends(ids) if is_cut else ids
+            split = SPLITS[int(is_held_out[row])]
             number = held_before[row] if is_held_out[row] else before + row - held_before[row]
-            yield _Sampled(file.name, SPLITS[int(is_held_out[row])], int(number), int(hashed))
+            yield _Sampled(file.name, split, int(number), _hash(ids), len(ids) if is_cut else None)
         before, held_out = before + len(texts), held_out + int(is_held_out.sum())
         if before >= reach:
             return
 
 
+def _size(text: pa.Scalar) -> int:
+    return len(text.as_buffer())
+
+
+def _text_to_check(document: pa.Array, backend: Backend) -> str | None:
+    """A document's text, or a long one's start up to a cut that leaves the start's ids the same.
+
+    None if there is no such cut. What the job gave to the library whole is given whole here too.
+    """
+    (text,), added = document, backend.added_pattern
+    if (
+        _size(text) <= _LONGEST_BYTES
+        or backend.obstacle
+        or (added and len(rows_matching(strings_from_arrow(document), added)))
+    ):
+        return str(text.as_py())
+    start, cut = strings_of([start_of(text, _LONGEST_BYTES)]), backend.word_rule.cuts.cutter()
+    cut(start)  # A cutter does not cut beside a character the first time that it sees it.
+    chunks, _ = cut(start)
+    size = len(start.flat) - int(np.diff(chunks.offsets)[-1])
+    return start_of(text, size) if size > _LONGEST_BYTES // 2 else None
+
+
 def _mismatches(
-    output: Finished, sample: list[_Sampled], found: dict[str, dict[int, int]]
+    output: Finished, sample: list[_Sampled], found: dict[str, _Matches]
 ) -> Iterator[str]:
-    """A document must be where the manifest traces it to, or in a shuffled output anywhere."""
+    """A document must be where the manifest traces it to, or anywhere if it is shuffled."""
     spans: dict[tuple[str, str], list[tuple[range, str, int]]] = {}
     for shard in output.shards:
         start = 0
@@ -158,9 +207,9 @@ def _mismatches(
                 (numbers, shard["path"], start)
             )
             start += trace["documents"]
-    anywhere = {hashed for rows in found.values() for hashed in rows.values()}
+    anywhere = {hashed for rows in found.values() for _, hashed in rows}
 
-    for path, split, number, hashed in sample:
+    for path, split, number, hashed, _ in sample:
         if output.settings.shuffle is not None:
             if hashed not in anywhere and len(found) == len(output.shards):
                 yield f"{path}: no row is what the reference library gives for one of its documents"
@@ -169,7 +218,7 @@ def _mismatches(
             (s, at + n.index(number)) for n, s, at in spans.get((path, split), ()) if number in n
         ]
         for name, row in homes:
-            if name in found and found[name].get(row) != hashed:
+            if name in found and (row, hashed) not in found[name]:
                 yield f"{name}: document {row:,} is not what the reference library gives for {path}"
         if not homes:
             yield f"{path}: the manifest traces its document {number:,} to no shard"
