@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from helpers import ROOT, SAMPLE
 
@@ -43,6 +45,24 @@ def test_a_bad_config_is_named(tmp_path, content, cause):
         make_settings("run", {"config": tmp_path / "job.toml", **NEEDED})
 
 
+@pytest.mark.parametrize("kind", [str, Path])
+@pytest.mark.parametrize("option", ["config", "vocab"])
+def test_a_url_for_a_local_file_is_not_shown(option, kind):
+    url = kind("https://me:hunter2@127.0.0.1/job.toml?token=hunter2")
+    with pytest.raises(UsageError, match=f"--{option} takes a path") as error:
+        make_settings("run", NEEDED | {option: url})
+    assert "hunter2" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("in_file", "given", "split"),
+    [("dataset", "inputs", None), ("inputs", "inputs", "test"), ("dataset", "dataset", "test")],
+)
+def test_a_split_goes_with_the_kind_of_source_in_the_file(tmp_path, in_file, given, split):
+    (config := tmp_path / "job.toml").write_text(f'{in_file} = "a/b"\nsplit = "test"')
+    assert make_settings("run", {"config": config, given: "c/d", "output": "o"}).split == split
+
+
 @pytest.mark.parametrize(
     ("command", "options", "cause"),
     [
@@ -53,7 +73,7 @@ def test_a_bad_config_is_named(tmp_path, content, cause):
         ("train", NEEDED | {"counts": "c"}, "not both"),
         ("run", NEEDED | {"vocab_size": 260}, "at least 261"),
         ("run", NEEDED | {"dataset": "a/b"}, "either INPUT or --dataset"),
-        ("run", NEEDED | {"split": "test"}, "goes with --dataset"),
+        ("run", NEEDED | {"revision": "v2"}, "goes with --dataset"),
         ("run", NEEDED | {"encoding": "rot13"}, "unknown"),
         ("run", NEEDED | {"delimiter": "::"}, "one ASCII character"),
         ("run", NEEDED | {"separator": "-", "document": "file"}, "not both"),

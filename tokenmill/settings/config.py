@@ -1,7 +1,6 @@
 """Building a job's settings from a config file and the options that override it."""
 
 import codecs
-import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -9,16 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from tokenmill.errors import UsageError, describe, suggest
-from tokenmill.settings.option import flag
+from tokenmill.settings.option import flag, local_path
 from tokenmill.settings.options import JOBS, OPTIONS, Settings
 
 _SOURCES = ("inputs", "counts", "dataset")
+DELIMITER = re.compile(r'[^"\r\n\0\x80-\U0010ffff]')
 _NEEDS = {
-    "weights": "counts",
-    "dataset_config": "dataset",
-    "split": "dataset",
-    "revision": "dataset",
+    "weights": ["counts"],
+    "dataset_config": ["dataset", "inputs"],
+    "split": ["dataset", "inputs"],
+    "revision": ["dataset"],
 }
+"""The sources that each of these options can go with."""
 _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\f": "\f", "\\0": "\0"}
 
 
@@ -37,12 +38,15 @@ def make_settings(command: str, given: Mapping[str, Any]) -> Settings:
 
     if config is not None:
         # One file serves every command, so it may hold options that this one has no use for.
-        found = {k: v for k, v in _read(config).items() if command in OPTIONS[k].commands}
-        if is_dataset or given.keys() & set(
-            _SOURCES
-        ):  # A source that is given replaces the file's.
-            others = set(_SOURCES) - given.keys()
-            found = {k: v for k, v in found.items() if _NEEDS.get(k, k) not in others}
+        found = {
+            k: v
+            for k, v in _read(local_path("config", config)).items()
+            if command in OPTIONS[k].commands
+        }
+        if is_dataset or given.keys() & _SOURCES:
+            # Another kind of source replaces the file's, and the options that go with it.
+            replaced = (found.keys() & _SOURCES) - given.keys()
+            found = {k: v for k, v in found.items() if _still_applies(k, replaced, given)}
         tables = {k: found[k] | v for k, v in values.items() if k in found and isinstance(v, dict)}
         values = found | values | tables
 
@@ -55,6 +59,13 @@ def make_settings(command: str, given: Mapping[str, Any]) -> Settings:
         _check_source(command, settings)
         _check_conflicts(settings)
     return settings
+
+
+def _still_applies(name: str, replaced: set[str], given: Mapping[str, Any]) -> bool:
+    sources = _NEEDS.get(name)
+    if not sources:
+        return name not in replaced
+    return replaced.isdisjoint(sources) and not given.keys().isdisjoint(sources)
 
 
 def _spelled_out(values: dict[str, Any]) -> dict[str, Any]:
@@ -80,17 +91,18 @@ def _check_source(command: str, settings: Settings) -> None:
         others = "--dataset or --counts" if command == "train" else "--dataset"
         raise UsageError(f"`{command}` needs an INPUT (a file, folder, glob or URL), or {others}.")
     for name, needed in _NEEDS.items():
-        if getattr(settings, name) and not getattr(settings, needed):
-            raise UsageError(f"{flag(name)} goes with {flag(needed)}.")
+        if getattr(settings, name) and not any(getattr(settings, each) for each in needed):
+            raise UsageError(f"{flag(name)} goes with {' or '.join(map(flag, needed))}.")
 
 
 def _check_conflicts(s: Settings) -> None:
     is_flat, has_selection = s.format != "parquet", s.limit or s.validation or s.train_sample < 1
     conflicts = {
         "--delimiter takes one ASCII character, such as ';' or '\\t'.": s.delimiter is not None
-        and not re.fullmatch(r'[^"\r\n\0\x80-\U0010ffff]', s.delimiter),
+        and not DELIMITER.fullmatch(s.delimiter),
         "--separator cannot be empty.": s.separator == "",
-        "Give either --separator or --document, not both.": s.separator and s.document != "line",
+        "Give either --separator or --document, not both.": s.separator
+        and s.document not in (None, "line"),
         "--train-sample must be above 0.": not s.train_sample,
         "--validation must be below 1.": s.validation == 1,
         "Give either --validation or --validation-inputs, not both.": s.validation
@@ -121,9 +133,9 @@ def _check(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: OPTIONS[name].check(name, value) for name, value in values.items()}
 
 
-def _read(path: str | os.PathLike[str]) -> dict[str, Any]:
+def _read(path: Path) -> dict[str, Any]:
     try:
-        return _check(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+        return _check(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except OSError as error:
         raise UsageError(describe(error)) from None
     except UnicodeDecodeError:

@@ -1,6 +1,7 @@
 """What an option is, and how its value is checked."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from numbers import Integral, Real
@@ -34,7 +35,7 @@ class Option:
     group: str
     commands: Collection[str]
     of_model: bool = False
-    """It is a field of the models that take it, and each has its own default."""
+    """Whether it is a field of the models that take it, each of which has its own default."""
     repeated: bool = False
     shapes_output: bool = True
     """Whether the manifest records it, so that an update must repeat it."""
@@ -71,7 +72,14 @@ class Option:
             )
         if self.kind is Location:
             return os.path.expanduser(value)
-        return Path(os.path.expanduser(value)) if self.kind is Path else self.kind(value)
+        return local_path(name, value) if self.kind is Path else self.kind(value)
+
+
+def local_path(name: str, value: str | os.PathLike[str]) -> Path:
+    """A URL is refused without being shown, since it may hold credentials."""
+    if re.match(r"\s*[a-z][a-z0-9+.-]+:/", os.fspath(value), re.IGNORECASE):
+        raise UsageError(f"{flag(name)} takes a path, not a URL; download the file first.")
+    return Path(os.path.expanduser(value))
 
 
 def _pairs(name: str, items: Iterable[object]) -> dict[str, Any]:

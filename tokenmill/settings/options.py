@@ -92,13 +92,16 @@ class Settings:
     encoding: str = _input(str, "NAME", "the encoding of JSON, CSV and text", "utf-8")
     delimiter: str | None = _input(str, "CHARACTER", "what stands between the fields of CSV")
     quoting: bool = _input(bool, None, "let CSV and TSV have fields in quotes (on)", True)
-    document: str = _input(
-        str, "UNIT", "what makes a document in text", "line", choices=["line", "paragraph", "file"]
+    document: str | None = _input(
+        str,
+        "UNIT",
+        "what makes a document in text (default: a line, or a file of source code)",
+        choices=["line", "paragraph", "file"],
     )
     separator: str | None = _input(str, "TEXT", "what stands between the documents of text")
     dataset: str | None = _input(str, "NAME", "a dataset on the Hub, in place of INPUT")
-    dataset_config: str | None = _input(str, "NAME", "the dataset's configuration")
-    split: str | None = _input(str, "NAME", "the dataset's split (default: train)")
+    dataset_config: str | None = _input(str, "NAME", "the configuration of the dataset or folder")
+    split: str | None = _input(str, "NAME", "the split of the dataset or folder (default: train)")
     revision: str | None = _input(str, "NAME", "the dataset's branch, tag or commit")
     limit: int | None = _input(int, "N", "take only the first N documents", bounds=(1, 2**62))
     train_sample: float = _input(
