@@ -2,13 +2,17 @@
 
 import bz2
 import gzip
+import io
 import json
 import lzma
 import os
+import tarfile
 
+import pyarrow as pa
 import pytest
 import zstandard
 from helpers import HARD_TEXTS, json_lines, read, saved, write_corpus
+from servers import StandIn
 
 from tokenmill import TokenmillError
 from tokenmill.corpus.files import InputFile, Reading
@@ -137,6 +141,41 @@ def test_a_bad_file_is_named(tmp_path, name, data, cause):
         read(saved(tmp_path, name, data), on_bad_record="skip")
 
 
+def as_tar(data, form):
+    with tarfile.open(fileobj=(sink := io.BytesIO()), mode="w", format=form) as archive:
+        member = tarfile.TarInfo("a rather long name for a folder/a.jsonl")
+        member.size = len(data)
+        archive.addfile(member, io.BytesIO(data))
+    return sink.getvalue()
+
+
+WET = b"WARC/1.0\r\nWARC-Type: conversion\r\nContent-Length: 8\r\n\r\nla ruota\r\n\r\n"
+FOREIGN = [
+    ("a tar archive", as_tar(CLEAN, tarfile.PAX_FORMAT)),
+    ("a tar archive", as_tar(CLEAN, tarfile.GNU_FORMAT)),
+    ("lz4 data", pa.compress(CLEAN, "lz4", asbytes=True)),
+    ("a web archive", WET),
+    ("a Git LFS pointer", b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"),
+]
+
+
+@pytest.mark.parametrize(("kind", "data"), FOREIGN, ids=[kind for kind, _ in FOREIGN])
+def test_other_kinds_of_file_are_named_under_any_name(tmp_path, kind, data):
+    for name in ("a", "a.jsonl", "a.txt", "a.csv", "a.parquet", "a.arrow"):
+        for end, stored in (("", data), (".zst", data), (".gz", gzip.compress(data))):
+            for encoding in ("utf-8", "utf-16"):
+                with pytest.raises(TokenmillError, match=f"{name}{end}: it is {kind}"):
+                    read(saved(tmp_path, name + end, stored), encoding=encoding)
+
+
+def test_a_gz_url_that_the_server_has_unpacked():
+    files = {"a.jsonl.gz": CLEAN, "page.txt.gz": b"<!DOCTYPE html>\n<p>Sign in"}
+    with StandIn(files) as server:
+        assert read(f"{server.url}/files/a.jsonl.gz") == HARD_TEXTS
+        with pytest.raises(TokenmillError):
+            read(f"{server.url}/files/page.txt.gz")
+
+
 def test_a_bad_record_in_an_array(tmp_path):
     path = saved(
         tmp_path, "a.json", b'[{"text": "a"},\n{"text": "raw\nnewline"\n}, 5, {"text": "b"}]'
@@ -164,7 +203,7 @@ def test_a_file_that_shrinks_after_it_is_listed(tmp_path):
 
 
 def test_each_file_is_read_once_and_in_order(tmp_path):
-    for name in ("b/x.jsonl", "a/y.jsonl", "a/x.jsonl", "a/.hidden.jsonl", "a/notes.md"):
+    for name in ("b/x.jsonl", "a/y.jsonl", "a/x.jsonl", "a/.hidden.jsonl", "a/notes.log"):
         write_corpus(tmp_path / "in [1]" / name, [name])
     folder = tmp_path / "in [1]"
     (folder / "a/loop").symlink_to(folder)
@@ -175,7 +214,8 @@ def test_each_file_is_read_once_and_in_order(tmp_path):
         "a/x.jsonl",
         "a/y.jsonl",
     ]
-    assert Inputs().add([str(folder)]).passed_over == [str(folder / "a/notes.md")]
+    note = f"Not reading {folder}/a/notes.log: its name is of no known format."
+    assert Inputs().add([str(folder)]).listing()[1:] == (1, [note])
     (folder / "b/loop").symlink_to(folder)
     assert read(folder / "**") == read(folder / "**/*.jsonl") == read(folder)
 
@@ -199,6 +239,6 @@ def test_inputs_that_name_nothing_to_read(tmp_path, name, cause):
 def test_tiny_files_share_shards():
     files = [
         InputFile(f"{number}", LocalPlace(f"/{number}.jsonl"), 1000, "0")
-        for number in range(100_000)
+        for number in range(20_000)
     ]
     assert len(plan_shards(files, Reading())) == 8

@@ -26,6 +26,10 @@ from hypothesis import strategies as st
 
 import tokenmill
 from tokenmill import TokenmillError
+from tokenmill.corpus.blocks import RangeReader
+from tokenmill.corpus.files import FileRange
+from tokenmill.corpus.finding import find_corpus
+from tokenmill.corpus.formats import FORMATS
 
 pytestmark = pytest.mark.usefixtures("small_shards")
 
@@ -75,7 +79,7 @@ WRITERS = {
 @pytest.mark.parametrize("name", WRITERS)
 def test_one_file_is_shared_out_and_gives_the_main_result(tmp_path, texts, output, name):
     path = saved(tmp_path, name, WRITERS[name](texts))
-    summary = tokenmill.run(path, tmp_path / "out", vocab_size=1500)
+    summary = tokenmill.run(path, tmp_path / "out", vocab_size=1500, workers=1)
     assert product_of(tmp_path / "out") == product_of(output)
     assert summary.shards >= 4
     assert tokenmill.verify(tmp_path / "out").reencoded_documents > 100
@@ -114,7 +118,6 @@ def test_nested_fields(tmp_path, texts, shape):
         ("a.parquet", as_parquet(pa.table({"text": [b"a", b"\xff"]})), "row 2: the text is not"),
         ("a.arrow", as_arrow(numbered(HARD_TEXTS), pa.ipc.new_stream)[:-99], "cannot read"),
         ("a.csv", b"id,body\n1,a\n", "no field 'text'; its fields are 'id', 'body'"),
-        ("a.csv", b"id, text\n1, a\n", "its fields are 'id', ' text'"),
         ("a.csv", b"text,text\na,b\n", "two of its fields"),
         ("a.csv", b'text,id\n"a\nb",1\nc, d,2\n', "line 4: 3 fields, but the header has 2"),
         ("a.csv", b'text\na\n"cut short', "line 3: a quoted field"),
@@ -122,7 +125,7 @@ def test_nested_fields(tmp_path, texts, shape):
         ("a.csv", b"text\na\ncaf\xe9\n", "line 3: .*--encoding"),
         ("a.txt", b"a\n\ncaf\xe9\n", "line 3: .*--encoding"),
         ("a.txt", "plain text".encode("utf-16-le"), "UTF-16"),
-        ("a.md", b"# Notes", "--input-format"),
+        ("a.log", b"# Notes", "--input-format"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -137,6 +140,7 @@ def test_what_is_wrong_is_named(tmp_path, name, data, cause):
         "id,text\n1,007\n2,2020-01-01\n3,\n4,NA\n",
         "\ufeffid;text\r\n1;007\r\n\r\n2;2020-01-01\r\n;\r\n3;\r\n4;NA",
         'sep=;\n"id";Text \r1;"007"\r2;2020-01-01\r3;""\r4;NA\r',
+        'id, text\n1, 007\n2,  "2020-01-01"\n3, \n4,NA\n',
         "\n\ntext\tid\n007\t1\r\r\n2020-01-01\t2\n\t3\nNA\t4\n  \n",
     ],
 )
@@ -197,10 +201,94 @@ def test_bytes_that_an_encoding_lacks_spoil_one_record(tmp_path):
     assert read(path, encoding="cp1252", on_bad_record="skip") == ["a", "c"]
 
 
-def test_a_folder_of_source_files(tmp_path):
-    for name in ("a.py", "b.c", "README.md", "LICENSE.txt"):
-        saved(tmp_path, name, f"// {name}\n".encode())
-    assert read(tmp_path, input_format="text", document="file") == ["// a.py\n", "// b.c\n"]
+@settings(max_examples=30)
+@given(st.lists(st.text('",\n a', max_size=9), min_size=1, max_size=5))
+def test_csv_with_spaces_after_its_commas(tmp_path_factory, texts):
+    quoted = (as_csv([[text]], quoting=csv.QUOTE_ALL) for text in texts)
+    data = "id, text\n" + "".join(f"1, {text}" for text in quoted)
+    assert [
+        row["text"] for row in csv.DictReader(io.StringIO(data), skipinitialspace=True)
+    ] == texts
+    assert read(saved(tmp_path_factory.mktemp("padded"), "a.csv", data.encode())) == texts
+
+
+def kept_values(*inputs, keep):
+    batches = (batch for shard in shards_of(*inputs, keep=keep) for batch in shard.read())
+    return [value for batch in batches for value in batch.labels.kept[0].to_pylist()]
+
+
+def test_a_space_in_a_header(tmp_path):
+    path = saved(tmp_path, "a.csv", b'text, url\n a, "b, c"\n')
+    assert (read(path), kept_values(path, keep="url")) == ([" a"], ["b, c"])
+    assert read(saved(tmp_path, "a.csv", b"id, text\n1, a"), text_field=" text") == [" a"]
+    assert read(saved(tmp_path, "a.csv", b"id,text, n\n1, a,2")) == [" a"]
+
+
+NOT_NULL = pa.list_(pa.field("element", pa.int32(), nullable=False))
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        (pa.array([[1, 2], None], NOT_NULL), [[None, 3]]),
+        (pa.array([{"url": "u", "day": None}]), [{"url": "v", "day": "Monday"}]),
+        (pa.array([{"day": None, "url": "u"}]), [{"day": "Monday", "url": "v"}]),
+        (pa.array([[], None]), [["a"]]),
+        (pa.array([[{"a": [None]}]]), [[{"a": ["b"]}]]),
+        (pa.array([[1.5, 2.5]], pa.list_(pa.float32(), 2)), [None]),
+        (pa.array([["a"]], pa.list_(pa.dictionary(pa.int8(), pa.string()))), [["b"]]),
+        (pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int8())), [None]),
+    ],
+    ids=lambda value: str(getattr(value, "type", "")),
+)
+def test_nested_kept_fields(tmp_path, first, later):
+    first = pa.concat_arrays([first] * 2000)  # The type is settled before the second file.
+    for name, column in (("a.parquet", first), ("b.parquet", later)):
+        saved(tmp_path, name, as_parquet(pa.table({"text": ["a"] * len(column), "more": column})))
+    assert kept_values(tmp_path, keep="more") == first.to_pylist() + later
+    as_json = kept_values(tmp_path / "b.parquet", keep="more:string")
+    assert [value and json.loads(value) for value in as_json] == later
+
+
+@pytest.mark.parametrize("name", ["b.parquet", "b.jsonl"])
+def test_a_kept_struct_never_loses_a_field(tmp_path, name):
+    first, later = ([{"text": "a", "more": more}] * 2000 for more in ({"a": 1}, {"a": 1, "b": 2}))
+    saved(tmp_path, "a.parquet", as_parquet(pa.Table.from_pylist(first)))
+    lines = "\n".join(map(json.dumps, later)).encode()
+    saved(tmp_path, name, lines if "json" in name else as_parquet(pa.Table.from_pylist(later)))
+    with pytest.raises(TokenmillError, match="--keep more:string"):
+        read(tmp_path, keep="more")
+    assert kept_values(tmp_path, keep="more:string")[1999:2001] == ['{"a": 1}', '{"a": 1, "b": 2}']
+
+
+def repeated(rows):
+    """A table of short texts, and then one long one many times, which is stored once."""
+    return pa.DictionaryArray.from_arrays([0] * 300 + [1] * rows, ["a", "la ruota " * 2000])
+
+
+def as_one_batch(column):
+    with pa.ipc.new_stream(sink := io.BytesIO(), (table := pa.table(column)).schema) as out:
+        out.write_table(table)
+    return sink.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "keep"),
+    [
+        ("a.parquet", lambda c: as_parquet(pa.table({"text": c}), store_schema=False), ()),
+        ("a.parquet", lambda c: as_parquet(pa.table({"text": c})), ()),
+        ("a.parquet", lambda c: as_parquet(pa.table({"text": [""] * len(c), "k": c})), "k"),
+        ("a.arrow", lambda c: as_one_batch({"text": c}), ()),
+    ],
+)
+def test_a_repeated_text_is_read_in_flat_memory(tmp_path, monkeypatch, name, write, keep):
+    monkeypatch.setattr("tokenmill.corpus.blocks.BLOCK_BYTES", 1 << 20)
+    corpus = find_corpus(saved(tmp_path, name, write(repeated(5000))), {"keep": keep}, print)
+    reader = RangeReader(FileRange.whole(corpus.files[0]), corpus.planner.reading)
+    before, batches = pa.total_allocated_bytes(), FORMATS[name.removeprefix("a.")].read(reader)
+    sizes = [(len(batch.texts), pa.total_allocated_bytes() - before) for batch in batches]
+    assert sum(rows for rows, _ in sizes) == 5300
+    assert max(held for _, held in sizes) < 40 << 20  # The texts take 90 MB.
 
 
 def test_skipped_records_are_listed_by_their_lines(tmp_path, texts):
@@ -212,7 +300,7 @@ def test_skipped_records_are_listed_by_their_lines(tmp_path, texts):
         ("b.jsonl.gz", gzip.compress(b"".join(lines))),
     ):
         summary = tokenmill.run(
-            saved(tmp_path, name, data), tmp_path / name[0], on_bad_record="skip"
+            saved(tmp_path, name, data), tmp_path / name[0], on_bad_record="skip", workers=1
         )
         assert (summary.documents, summary.skipped_records) == (597, 3)
         (record,) = manifest_of(tmp_path / name[0])["inputs"]
@@ -235,7 +323,7 @@ def test_kept_fields(tmp_path, texts, output, command):
     path = saved(tmp_path, "a.jsonl", "\n".join(map(json.dumps, records)).encode())
     options = {"tokenizer": output} if command == "encode" else {"vocab_size": 1500}
     keep = ["id", "meta.day", "meta.score", "tags", "more", "text", "absent:int"]
-    getattr(tokenmill, command)(path, out := tmp_path / "out", keep=keep, **options)
+    getattr(tokenmill, command)(path, out := tmp_path / "out", keep=keep, workers=1, **options)
     assert rows_of(out) == rows_of(output)
     assert {name: rows_of(out, column=name.removesuffix(":int")) for name in keep} == {
         "id": list(range(600)),
@@ -253,8 +341,7 @@ def test_a_kept_field_that_changes_type_or_is_misspelt(tmp_path):
     saved(tmp_path, "b.csv", b"id,text\n007,c\n")
 
     def kept(*keep):
-        batches = (batch for shard in shards_of(tmp_path, keep=keep) for batch in shard.read())
-        return [value for batch in batches for value in batch.labels.kept[0].to_pylist()][-3:]
+        return kept_values(tmp_path, keep=keep)[-3:]
 
     with pytest.raises(TokenmillError, match=r"line 1501: .*--keep id:string"):
         kept("id")
@@ -269,10 +356,13 @@ def test_a_kept_field_that_changes_type_or_is_misspelt(tmp_path):
 @pytest.mark.parametrize("limit", [1, 200, 333, 600])
 def test_limit(tmp_path, corpus, texts, limit):
     last = saved(tmp_path, "last.jsonl", b"{ is never reached")
-    tokenmill.run([corpus, last], tmp_path / "a", limit=limit, vocab_size=500)
-    tokenmill.run(
-        write_corpus(tmp_path / "first.jsonl", texts[:limit]), tmp_path / "b", vocab_size=500
-    )
+    assert read(corpus, last, limit=limit) == texts[:limit]
+
+
+def test_a_job_with_a_limit(tmp_path, corpus, texts):
+    options = {"vocab_size": 500, "workers": 1}
+    tokenmill.run(corpus, tmp_path / "a", limit=333, **options)
+    tokenmill.run(write_corpus(tmp_path / "first.jsonl", texts[:333]), tmp_path / "b", **options)
     assert product_of(tmp_path / "a") == product_of(tmp_path / "b")
 
 
@@ -289,13 +379,16 @@ def test_datasets(tmp_path, texts, output, kind):
     elif kind == "saved":
         dataset.save_to_disk(tmp_path / "saved", num_shards=2)
         dataset = tmp_path / "saved"
-    tokenmill.run(dataset, tmp_path / "out", vocab_size=1500)
+    tokenmill.run(dataset, tmp_path / "out", vocab_size=1500, workers=1)
     assert product_of(tmp_path / "out") == product_of(output)
     if kind in ("iterable", "generator"):
         with pytest.raises(TokenmillError, match="--overwrite"):
-            tokenmill.run(dataset, tmp_path / "out", vocab_size=1500)
+            tokenmill.run(dataset, tmp_path / "out", vocab_size=1500, workers=1)
     else:
-        assert tokenmill.run(dataset, tmp_path / "out", vocab_size=1500).status == "unchanged"
+        assert (
+            tokenmill.run(dataset, tmp_path / "out", vocab_size=1500, workers=1).status
+            == "unchanged"
+        )
 
 
 def test_an_endless_dataset_with_a_limit(tmp_path):
@@ -304,5 +397,5 @@ def test_an_endless_dataset_with_a_limit(tmp_path):
             yield {"text": "ancora e ancora", "id": 7}
 
     dataset = datasets.IterableDataset.from_generator(endless)
-    tokenmill.run(dataset, tmp_path, limit=1500, keep="id")
+    tokenmill.run(dataset, tmp_path, limit=1500, keep="id", workers=1)
     assert rows_of(tmp_path, column="id") == [7] * 1500

@@ -56,7 +56,7 @@ def test_csv_rows(rows):
     for row in rows:
         csv.writer(line := io.StringIO()).writerow(row)
         lines.append(line.getvalue())
-    starts, fields = find_rows(block("".join(lines)), ",", quoting=True, is_last=True)
+    starts, fields, _ = find_rows(block("".join(lines)), ",", '"', is_last=True)
     assert (list(np.diff(starts)), list(fields)) == (list(map(len, lines)), list(map(len, rows)))
 
 
@@ -71,5 +71,5 @@ def test_documents_of_text(text, separator):
 def test_any_bytes_stay_in_bounds(text, is_last):
     assert survey_lines(block(text))[0] == text.count("\n")
     assert rewrite_as_lines(block(text), is_last)[0] <= len(text)
-    assert find_rows(block(text), ",", quoting=True, is_last=is_last)[0][-1] <= len(text)
+    assert find_rows(block(text), ",", '"', is_last=is_last, is_padded=True)[0][-1] <= len(text)
     assert split_text(block(text), b"--", is_last=is_last)[2] <= len(text)

@@ -1,7 +1,8 @@
-"""A piece of a file while it is read: its bytes as blocks of UTF-8, and how far they have come."""
+"""Reading a range of a file as blocks of UTF-8, and keeping count of its bytes and lines."""
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -9,8 +10,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from tokenmill.corpus.compression import COMPRESSIONS, compression_of
+from tokenmill.corpus.compression import compression_of
 from tokenmill.corpus.files import FileRange, Reading
+from tokenmill.corpus.signatures import START_BYTES, check_signature
 from tokenmill.errors import TokenmillError, changed_while_read
 from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.search import NEWLINE, count_byte
@@ -18,58 +20,65 @@ from tokenmill.storage import LocalPlace
 
 MAX_RECORD_BYTES = 512 << 20
 BLOCK_BYTES = 4 << 20
-_MISTAKEN = {
-    **{
-        each.magic: f"{each.name} data; end its name in {each.suffixes[0]}" for each in COMPRESSIONS
-    },
-    b"PAR1\x15": "Parquet; end its name in .parquet",
-    b"ARROW1\0": "Arrow; end its name in .arrow",
-    b"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as CSV",
-    b"version https://git-lfs": "a Git LFS pointer; fetch the file with `git lfs pull`",
-}
+_WEB_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 
 # What cannot be decoded becomes invalid UTF-8, and so spoils only its own record.
 codecs.register_error("tokenmill-spoil", lambda error: ("\udcff", error.end))
 
 
 class RangeReader:
-    """Readers take `blocks`, and `consume` the whole records at the start of each."""
+    """A format's reader takes `blocks`, and calls `consume` for the whole records in each."""
 
     def __init__(
         self, file_range: FileRange, reading: Reading, *, read_ahead: bool = False
     ) -> None:
-        self.file_range, self.reading, self.name = file_range, reading, file_range.file.name
+        self.file_range, self.name = file_range, file_range.file.name
+        self.reading = reading.for_file(file_range.file)
         self.compression = compression_of(file_range.file.place.name)
         self.stored_bytes = 0
-        """How many of the piece's have been read."""
+        """How many of the range's stored bytes have been read."""
         self.unit = "line"
         self.lines = 0
         """How many lines, or other units, have been consumed."""
         self.is_last = False
         """Whether the block ends the range."""
         self.buffer = bytearray()
-        """It starts with the block."""
+        """Holds the current block, from its first byte."""
         self._read_ahead, self._filled = read_ahead, 0
         self._newlines: Array | None = None
 
     @contextmanager
     def stream(self) -> Iterator[Any]:
-        """The piece's bytes, decompressed."""
+        """The range's bytes, decompressed."""
         place = self.file_range.file.place
         with place.open() as file:
             if self.file_range.start:
                 file.seek(self.file_range.start)
-            stored: Any = _Stored(file, self)
-            if self.compression:
+                yield _Stored(file, self)
+                return
+            stream = _Peeked(_Stored(file, self))
+            if self.compression and not self._is_unpacked_by_server(stream.start):
                 if place.CAN_SEEK and not self.file_range.stop:
                     raise EOFError  # A download that never began, which gzip takes for no text.
-                if not isinstance(place, LocalPlace):  # Each read may be a request.
-                    stored = io.BufferedReader(stored, 2 * BLOCK_BYTES)
-                stored = self.compression.open(stored)
-            yield stored
+                self.check_signature(stream.start, expected=self.compression.magic[:3])
+                is_local = isinstance(place, LocalPlace)  # Elsewhere, each read may be a request.
+                packed: Any = stream if is_local else io.BufferedReader(stream, 2 * BLOCK_BYTES)
+                stream = _Peeked(self.compression.open(packed))
+            self.check_signature(stream.start)
+            yield stream
+
+    def check_signature(self, start: bytes, expected: bytes = b"") -> None:
+        check_signature(self.name, start, self.reading.rules, expected=expected)
+
+    def _is_unpacked_by_server(self, start: bytes) -> bool:
+        """A web server may keep `a.gz` as an encoded `a`, and send the decoded body."""
+        is_url = not self.file_range.file.place.CAN_LIST
+        if not is_url or not self.compression or self.compression.name != "gzip":
+            return False
+        return not self.compression.magic.startswith(start[:2]) and not _WEB_PAGE.match(start)
 
     def blocks(self, *, universal_newlines: bool = False) -> Iterator[Array]:
-        """Each block starts with what was not consumed of the last, and overwrites it."""
+        """Each block starts with the unconsumed end of the one before, and reuses its buffer."""
         with ExitStack() as stack:
             stream = stack.enter_context(self.stream())
             if self.reading.encoding != "utf-8":
@@ -107,14 +116,14 @@ class RangeReader:
         self._newlines = None
 
     def line_at(self, offset: int) -> int:
-        """The number, in the piece, of the line that holds this byte of the block."""
+        """The number, in the range, of the line that holds this byte of the block."""
         if self._newlines is None:
             block = np.frombuffer(self.buffer, np.uint8, self._filled)
             self._newlines = np.flatnonzero(block == NEWLINE)
         return self.lines + 1 + int(np.searchsorted(self._newlines, offset))
 
     def _fill(self, stream: Any) -> None:
-        """To the brim, so that batches, and so a shard's bytes, do not depend on the network."""
+        """Fill the whole buffer, so that a shard's bytes do not depend on the network's timing."""
         while self._filled < len(self.buffer) and not self.is_last:
             read = stream.readinto(memoryview(self.buffer)[self._filled :])
             self._filled += read
@@ -122,9 +131,6 @@ class RangeReader:
 
     def _check_start(self) -> None:
         start = bytes(self.buffer[: min(self._filled, 32)])
-        for magic, cause in _MISTAKEN.items():
-            if start.startswith(magic):
-                raise TokenmillError(f"{self.name}: it is {cause}.")
         has_zeros = start.count(0) > 3 and "\0" not in (self.reading.separator or "")
         if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or has_zeros:
             raise TokenmillError(f"{self.name}: it is UTF-16 or binary; try --encoding utf-16.")
@@ -133,20 +139,20 @@ class RangeReader:
 
 
 class TooLongError(Exception):
-    """The record after those consumed is past the limit."""
+    """The next record is longer than `MAX_RECORD_BYTES`."""
 
 
 class _Stored(io.RawIOBase):
-    """A piece's stored bytes, counted."""
+    """A range's stored bytes, counted."""
 
     def __init__(self, file: BinaryIO, reader: RangeReader) -> None:
-        self._file, self._source = file, reader
+        self._file, self._reader = file, reader
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        reader, file_range = self._source, self._source.file_range
+        reader, file_range = self._reader, self._reader.file_range
         left = file_range.stop - file_range.start - reader.stored_bytes
         if file_range.file.place.CAN_SEEK:
             buffer = memoryview(buffer)[:left]
@@ -157,6 +163,25 @@ class _Stored(io.RawIOBase):
             raise changed_while_read(reader.name)
         reader.stored_bytes += read
         return read
+
+
+class _Peeked(io.RawIOBase):
+    """A stream whose first bytes can be seen before they are read."""
+
+    def __init__(self, stream: Any) -> None:
+        self.start = b""
+        while len(self.start) < START_BYTES and (more := stream.read(START_BYTES)):
+            self.start += more
+        self._stream, self._unread = stream, io.BytesIO(self.start)
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        return self._unread.read(size) or self._stream.read(size)
+
+    def readinto(self, buffer: Any) -> int:
+        return self._unread.readinto(buffer) or self._stream.readinto(buffer)
 
 
 class _Chunks(io.RawIOBase):

@@ -1,4 +1,4 @@
-"""Decompressing a stream: every member of it, and never a truncated one in silence."""
+"""Decompressing a stream of one or more members. A truncated stream is always an error."""
 
 import bz2
 import io
@@ -27,7 +27,7 @@ _LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 
 
 class _Members(io.RawIOBase):
-    """The standard readers either refuse padding, or ignore whatever follows it."""
+    """Reads members with zeros between them. The standard readers refuse those, or stop there."""
 
     def __init__(self, start_member: Callable[[], Any], stream: io.BufferedIOBase) -> None:
         self._start_member, self._stream = start_member, stream
@@ -78,3 +78,9 @@ _BY_SUFFIX = {suffix: each for each in COMPRESSIONS for suffix in each.suffixes}
 
 def compression_of(name: str) -> Compression | None:
     return _BY_SUFFIX.get(name[name.rfind(".") :].lower())
+
+
+def ending_of(name: str) -> str:
+    """A file's ending in lower case, before that of any compression: `.csv` for `a.CSV.gz`."""
+    inner = name.rpartition(".")[0] if compression_of(name) else name
+    return inner[inner.rfind(".") :].lower()

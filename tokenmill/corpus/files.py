@@ -1,16 +1,20 @@
-"""Input files, the pieces of them that tasks read, and the options of reading."""
+"""Input files, the ranges of them that tasks read, and the options of reading."""
 
 from dataclasses import dataclass, fields, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
-from tokenmill.settings.options import Settings
+from tokenmill.settings.options import RULES, Settings
 from tokenmill.storage import Place
+
+Declared = tuple[tuple[str, Any], ...]
+"""Fields of `Reading` that differ for one file, with their values, as a dataset card sets them."""
+_DECLARED = " read with "
 
 
 class Limit(NamedTuple):
-    """The first part of a file."""
+    """How much of the start of a file `--limit` takes."""
 
     documents: int
     text_bytes: int
@@ -23,10 +27,22 @@ class InputFile:
     place: Place
     bytes: int
     version: str
-    """It is empty for a copy of a dataset, whose name says what it holds."""
+    """Changes when the documents may have. Empty for the copy of a dataset in memory."""
     held_out: bool = False
-    """Whether all of it is for validation."""
+    """Whether the whole file is for validation."""
     limit: Limit | None = None
+    declared: Declared = ()
+
+    def declaring(self, declared: Declared) -> Self:
+        """The file with options of its own, which its version shows."""
+        version = f"{self.version}{_DECLARED}{dict(declared)}" if declared else self.version
+        return replace(self, version=version, declared=self.declared + declared)
+
+    def has_changed(self) -> bool:
+        """Whether the stored file differs from the one that was listed. A download cannot say."""
+        if not self.place.CAN_SEEK or not self.version:
+            return False
+        return self.place.entry() != (self.bytes, self.version.partition(_DECLARED)[0])
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -42,7 +58,7 @@ class FileRange:
     start: int
     stop: int
     copy: Place | None = None
-    """Where they are unpacked, if the file can be read only from its start."""
+    """Where the records are unpacked, if the file can be read only from its start."""
 
     @classmethod
     def whole(cls, file: InputFile) -> Self:
@@ -59,24 +75,31 @@ class Kept(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """How records become documents. Each field is an option."""
+    """How records become documents. Most fields are the options of the same names."""
 
     text_field: str = "text"
     input_format: str | None = None
     encoding: str = "utf-8"
     delimiter: str | None = None
     quoting: bool = True
-    document: str = "line"
+    document: str | None = None
     separator: str | None = None
     on_bad_record: str = "stop"
     keep: tuple[Kept, ...] = ()
     train_sample: float = 1
     validation: float = 0
+    rules: int = RULES
+    quote: str = '"'
+    columns: tuple[str, ...] = ()
+    """The names of the fields of CSV that has no header. Only a card sets this, and `quote`."""
 
     @classmethod
     def of(cls, settings: Settings, keep: tuple[Kept, ...] = ()) -> Self:
-        given = {each.name: getattr(settings, each.name) for each in fields(cls)}
+        given: dict[str, Any] = {f.name: getattr(settings, f.name, f.default) for f in fields(cls)}
         return replace(cls(**given), keep=keep)
+
+    def for_file(self, file: InputFile) -> Self:
+        return replace(self, **dict(file.declared)) if file.declared else self
 
     @property
     def field_names(self) -> list[str]:

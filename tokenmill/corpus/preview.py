@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from tokenmill.corpus.blocks import RangeReader
 from tokenmill.corpus.files import FileRange, InputFile, Kept, Limit, Reading
+from tokenmill.corpus.formats import format_of
 from tokenmill.corpus.reader import Tally, read_range
 from tokenmill.corpus.records import Records
 from tokenmill.errors import UsageError
@@ -49,8 +50,9 @@ def with_types(files: Sequence[InputFile], reading: Reading) -> Reading:
     if all(kept.type for kept in reading.keep):
         return reading
     seen: list[set[pa.DataType]] = [set() for _ in reading.keep]
-    records = 0
-    for texts, columns in (batch for file in files for batch in _records(file, reading)):
+    records, has_json = 0, False
+    for file, (texts, columns) in ((f, batch) for f in files for batch in _records(f, reading)):
+        has_json |= format_of(file, reading) == "json"
         for types, column in zip(seen, columns, strict=True):
             types |= {column.type} if column.null_count < len(column) else set()
         if (records := records + len(texts)) >= _ENOUGH_RECORDS:
@@ -61,15 +63,40 @@ def with_types(files: Sequence[InputFile], reading: Reading) -> Reading:
                 f"--keep {kept.name}: none of the first {records:,} records has that field; "
                 f"if later ones do, give its type, as in --keep {kept.name}:string."
             )
-    keep = (Kept(k.name, k.type or _common(t)) for k, t in zip(reading.keep, seen, strict=True))
+    keep = (
+        Kept(kept.name, kept.type or _common(types, has_json))
+        for kept, types in zip(reading.keep, seen, strict=True)
+    )
     return replace(reading, keep=tuple(keep))
 
 
-def _common(types: set[pa.DataType]) -> pa.DataType:
+def _common(types: set[pa.DataType], has_json: bool) -> pa.DataType:
+    """A type that holds values of all these types. Any value can be kept as a string."""
     try:
-        schemas = [pa.schema([("", each)]) for each in types]
+        schemas = [pa.schema([("", each)]) for each in sorted(types, key=str)]
         kind = pa.unify_schemas(schemas, promote_options="permissive").types[0]
     except (pa.ArrowException, ValueError):
         return pa.string()
-    is_text = kind in (pa.large_string(), pa.string_view()) or "null>" in str(kind)
-    return pa.string() if is_text else kind
+    # In JSON, lists that have all been empty may go on to hold anything.
+    is_unknown = has_json and _has_null(kind)
+    return pa.string() if is_unknown or kind == pa.large_string() else _widened(kind)
+
+
+def _has_null(kind: pa.DataType) -> bool:
+    children = (kind.field(number).type for number in range(kind.num_fields))
+    return kind == pa.null() or any(map(_has_null, children))
+
+
+def _widened(kind: pa.DataType) -> pa.DataType:
+    """A type that later files fit too: any part may be null, and one that always was is text."""
+    if pa.types.is_struct(kind):
+        return pa.struct([(each.name, _widened(each.type)) for each in kind])
+    if pa.types.is_map(kind):
+        return pa.map_(kind.key_type, _widened(kind.item_type))
+    if pa.types.is_dictionary(kind):
+        return _widened(kind.value_type)
+    if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.list_(_widened(kind.value_type))
+    if pa.types.is_large_list(kind):
+        return pa.large_list(_widened(kind.value_type))
+    return pa.string() if kind in (pa.null(), pa.string_view()) else kind

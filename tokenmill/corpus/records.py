@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from tokenmill.corpus.blocks import MAX_RECORD_BYTES
-from tokenmill.corpus.files import Kept
+from tokenmill.corpus.files import Kept, Reading
 from tokenmill.kernels.arrow import offsets_in
 
 TOO_LONG = f"longer than the limit of {MAX_RECORD_BYTES >> 20} MiB; split the document."
@@ -26,7 +26,7 @@ class Records(NamedTuple):
 
 class BadRecord(NamedTuple):
     line: int
-    """From 1, in its range of the file."""
+    """Counted from 1, at the start of the range."""
     cause: str
 
 
@@ -34,7 +34,7 @@ Reader = Iterator[Records | BadRecord]
 
 
 class BadRecordError(Exception):
-    """Its message is the cause."""
+    """A record cannot be a document. The message is the cause."""
 
 
 def no_field(field: str, known: Iterable[str]) -> str:
@@ -45,7 +45,7 @@ def no_field(field: str, known: Iterable[str]) -> str:
 def sift(
     columns: Callable[[int, int], Sequence[pa.Array]],
     rows: range,
-    keep: Sequence[Kept],
+    reading: Reading,
     line_of: Callable[[int], int],
 ) -> Reader:
     """Check rows many at a time, and halve a run that fails until its bad records stand alone.
@@ -56,13 +56,14 @@ def sift(
         return
     try:
         texts, *kept = columns(rows.start, rows.stop)
-        records = Records(_as_texts(texts), tuple(map(_as_kept, kept, keep)))
+        fitted = (_as_kept(*each, reading.rules) for each in zip(kept, reading.keep, strict=True))
+        records = Records(_as_texts(texts), tuple(fitted))
     except BadRecordError as error:
         if len(rows) == 1:
             yield BadRecord(line_of(rows.start), str(error))
         else:
-            yield from sift(columns, rows[: len(rows) // 2], keep, line_of)
-            yield from sift(columns, rows[len(rows) // 2 :], keep, line_of)
+            yield from sift(columns, rows[: len(rows) // 2], reading, line_of)
+            yield from sift(columns, rows[len(rows) // 2 :], reading, line_of)
     else:
         yield records
 
@@ -86,7 +87,7 @@ def _as_texts(column: pa.Array) -> pa.Array:
     return texts
 
 
-def _as_kept(column: pa.Array, kept: Kept) -> pa.Array:
+def _as_kept(column: pa.Array, kept: Kept, rules: int) -> pa.Array:
     try:
         column.validate(full=True)
         if kept.type in (None, column.type):
@@ -94,15 +95,25 @@ def _as_kept(column: pa.Array, kept: Kept) -> pa.Array:
         if column.null_count == len(column):
             return pa.nulls(len(column), kept.type)
         if pa.types.is_boolean(kept.type) or pa.types.is_boolean(column.type):
-            column = column.cast(
-                pa.string()
-            )  # Only 0 and 1 pass for truths, and no truth for a number.
+            # By way of text, only 0 and 1 become booleans, and no boolean becomes a number.
+            column = column.cast(pa.string())
+        if rules > 1 and not field_paths(column.type) <= field_paths(kept.type):
+            raise misfit(kept)  # A cast would drop the fields that the type lacks.
         cast = column.cast(kept.type)
         if pa.types.is_integer(kept.type) and not cast.cast(column.type).equals(column):
             raise misfit(kept)  # Such as `007`.
         return cast
     except pa.ArrowException:
         raise misfit(kept) from None
+
+
+def field_paths(kind: pa.DataType) -> set[str]:
+    """The dotted names of the fields of all the structs in a type."""
+    paths = set()
+    for child in map(kind.field, range(kind.num_fields)):
+        name = child.name if pa.types.is_struct(kind) else ""
+        paths |= {name, *(f"{name}.{path}".strip(".") for path in field_paths(child.type))}
+    return paths - {""}
 
 
 def misfit(kept: Kept) -> BadRecordError:

@@ -11,7 +11,7 @@ _CONTROL = 1
 
 @inline
 def _string_end(data: Array, opening: int) -> int:
-    """Where a string closes. One that is broken ends before its line does."""
+    """The offset of a string's closing quote or, if it has none, of its line's last byte."""
     at = opening
     while True:
         at = find_any(data, at + 1, (QUOTE, NEWLINE))
@@ -61,7 +61,7 @@ def rewrite_as_lines(data: Array, in_array: bool) -> tuple[int, bool]:
         if byte == QUOTE:
             at = _string_end(data, at)
             if data[at] != QUOTE and at + 1 < len(data):
-                data[at + 1] = _CONTROL  # As a space, a newline in a string would pass for sound.
+                data[at + 1] = _CONTROL  # Keeps the broken string invalid, as a space would not.
         elif depth == 0 and (
             ((byte == _COMMA) | (byte == _CLOSE_LIST)) if in_array else byte == NEWLINE
         ):

@@ -11,8 +11,8 @@ from tokenmill.kernels.search import NEWLINE, SPACE, TAB, count_byte, find_any, 
 def split_text(data: Array, separator: bytes, *, is_last: bool) -> tuple[Ragged, Array, int]:
     """The documents between separators, where each starts, and how much of the data they took.
 
-    No separator stands for blank lines. A document loses the blank lines at its two ends, and
-    one that is all blank is left out.
+    An empty separator means a blank line. A document loses the blank lines at its two ends, and
+    a wholly blank document is left out.
     """
     marks = np.frombuffer(bytearray(separator), np.uint8)
     most = count_byte(data, separator[0] if separator else NEWLINE) + 1
@@ -24,7 +24,7 @@ def split_text(data: Array, separator: bytes, *, is_last: bool) -> tuple[Ragged,
 
 @inline
 def _next_separator(data: Array, at: int, separator: Array) -> tuple[int, int]:
-    """Where it starts and ends. Without one, it ends past the data."""
+    """The start and end of the next separator. If there is none, the end is past the data."""
     first = signed(separator[0]) if len(separator) else NEWLINE
     while True:
         at = find_any(data, at, (first,))

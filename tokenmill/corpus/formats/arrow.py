@@ -19,27 +19,28 @@ def cuts(file: InputFile, reading: Reading, parts: int) -> list[int] | None:
         return tables.even_cuts(file, pa.ipc.open_file(stream).num_record_batches, parts)
 
 
-def read(source: RangeReader) -> Reader:
-    with tables.opened(source) as stream:
-        yield from tables.read_batches(source, _batches(source, stream))
+def read(reader: RangeReader) -> Reader:
+    with tables.opened(reader, _FILE_MAGIC) as stream:
+        batches = map(_validated, _batches(reader, stream))
+        yield from tables.read_rows(reader, lambda rows: next(batches, None))
 
 
-def _batches(source: RangeReader, stream: pa.NativeFile) -> Iterator[pa.RecordBatch]:
-    file_range, is_file = source.file_range, stream.read(len(_FILE_MAGIC)) == _FILE_MAGIC
+def _batches(reader: RangeReader, stream: pa.NativeFile) -> Iterator[pa.RecordBatch]:
+    file_range, is_file = reader.file_range, stream.read(len(_FILE_MAGIC)) == _FILE_MAGIC
     stream.seek(0)
-    reader = pa.ipc.open_file(stream) if is_file else pa.ipc.open_stream(stream)
-    tables.check_text_field(reader.schema, source.reading.text_field, source.name)
+    ipc = pa.ipc.open_file(stream) if is_file else pa.ipc.open_stream(stream)
+    tables.check_text_field(ipc.schema, reader.reading.text_field, reader.name)
     if is_file:
-        groups = tables.own_groups(file_range, reader.num_record_batches)
+        groups = tables.own_groups(file_range, ipc.num_record_batches)
         for done, group in enumerate(groups, 1):
-            source.stored_bytes = (file_range.stop - file_range.start) * done // len(groups)
-            yield _validated(reader.get_batch(group))
+            reader.stored_bytes = (file_range.stop - file_range.start) * done // len(groups)
+            yield ipc.get_batch(group)
     else:
-        for batch in reader:
-            source.stored_bytes = file_range.stop * stream.tell() // stream.size()
-            yield _validated(batch)
+        for batch in ipc:
+            reader.stored_bytes = file_range.stop * stream.tell() // stream.size()
+            yield batch
 
 
 def _validated(batch: pa.RecordBatch) -> pa.RecordBatch:
-    batch.validate()  # The reader takes the file's word for its buffers' sizes.
+    batch.validate()  # Arrow takes the file's word for the sizes of its buffers.
     return batch

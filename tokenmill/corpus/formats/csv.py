@@ -3,7 +3,7 @@
 import csv
 import re
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,57 +20,79 @@ _HEADER = re.compile(rb"(?:sep=.[\r\n])?(?:[ \t,;|]*+[\r\n])*+([^\r\n]*[^\s,;|][
 _LONGEST_HEADER = 1 << 17
 
 
+class _Header(NamedTuple):
+    delimiter: str
+    names: list[str]
+    is_padded: bool = False
+    """Whether spaces follow each delimiter, as in `id, text`. They are then no part of a value."""
+
+
 def _read(usual: str, reader: RangeReader) -> Reader:
-    names: list[str] = []
+    reading, header = reader.reading, None
+    if reading.columns:
+        header = _Header(reading.delimiter or usual, list(reading.columns))
+        if reading.text_field not in header.names:
+            raise TokenmillError(f"{reader.name}: {no_field(reading.text_field, header.names)}")
     for block in reader.blocks():
         first = 0
-        if not names:
-            if not (header := _HEADER.match(block.data, endpos=min(len(block), _LONGEST_HEADER))):
+        if not header:
+            if not (line := _HEADER.match(block.data, endpos=min(len(block), _LONGEST_HEADER))):
                 if block.tobytes().strip(b" \t\r\n,;|"):
                     raise TokenmillError(f"{reader.name}: its first line must name its fields.")
                 reader.consume(len(block))
                 continue
-            delimiter, names = _parse_header(bytes(header[1]), usual, reader)
-            first = header.end()
+            header, first = _parse_header(bytes(line[1]), usual, reader), line.end()
 
-        quoting = reader.reading.quoting
-        starts, fields = find_rows(
-            block[first:], delimiter, quoting=quoting, is_last=reader.is_last
+        body, quote = block[first:], reading.quote if reading.quoting else None
+        starts, fields, is_padding = find_rows(
+            body, header.delimiter, quote, is_last=reader.is_last, is_padded=header.is_padded
         )
-        starts += first
-        done = 0
-        for row in [*np.flatnonzero(fields != len(names)), len(fields)]:
-            yield from _parse(reader, block, starts[done : row + 1], delimiter, names)
+        done, expected = 0, len(header.names)
+        for row in [*np.flatnonzero(fields != expected), len(fields)]:
+            if done < row:
+                span = slice(starts[done], starts[row])
+                sound = body[span][~is_padding[span]] if header.is_padded else body[span]
+                yield from _parse(reader, sound, starts[done:row] + first, header)
             if row < len(fields) and fields[row] != BLANK:
-                yield BadRecord(reader.line_at(starts[row]), _flaw(fields[row], len(names)))
+                yield BadRecord(reader.line_at(first + starts[row]), _flaw(fields[row], expected))
             done = row + 1
-        reader.consume(starts[-1])
+        reader.consume(first + starts[-1])
 
 
 read_commas, read_tabs = partial(_read, ","), partial(_read, "\t")
 
 
-def _parse_header(line: bytes, usual: str, reader: RangeReader) -> tuple[str, list[str]]:
+def _parse_header(line: bytes, usual: str, reader: RangeReader) -> _Header:
     """Spreadsheets save with any of several delimiters. The right one shows the text field."""
     reading, text = reader.reading, line.decode(errors="replace")
     quoting: Any = csv.QUOTE_MINIMAL if reading.quoting else csv.QUOTE_NONE
-    readings = {
-        each: next(csv.reader([text], delimiter=each, quoting=quoting))
-        for each in reading.delimiter or usual + _DELIMITERS
-    }
     wanted = {name.casefold(): name for name in reading.field_names}
-    for delimiter, found in readings.items():
-        # A space before a name stays: the values have one too, which may or may not be text.
+
+    def names_in(delimiter: str, is_padded: bool) -> list[str]:
+        dialect = {"delimiter": delimiter, "quotechar": reading.quote, "quoting": quoting}
+        found = next(csv.reader([text], skipinitialspace=is_padded, **dialect))
         alike = [wanted.get(name.rstrip().casefold(), name) for name in found]
-        names = [own if like in found else like for own, like in zip(found, alike, strict=True)]
-        if reading.text_field in names:
+        return [own if like in found else like for own, like in zip(found, alike, strict=True)]
+
+    delimiters = reading.delimiter or usual + _DELIMITERS
+    for delimiter in delimiters:
+        header = _Header(delimiter, names_in(delimiter, False))
+        if reading.rules > 1 and delimiter != " ":
+            padded = _Header(delimiter, names_in(delimiter, True), is_padded=True)
+            plain, stripped = ({*wanted.values()} & {*each.names} for each in (header, padded))
+            is_all_padded = {name[:1] for name in header.names[1:]} == {" "}
+            header = padded if stripped > plain or (is_all_padded and stripped == plain) else header
+        if reading.text_field in header.names:
             for name in reading.field_names:
-                if names.count(name) > 1:
+                if header.names.count(name) > 1:
                     raise TokenmillError(f"{reader.name}: two of its fields are named {name!r}.")
-            return delimiter, names
-    most = max(readings.values(), key=len)
+            return header
+    most = max((names_in(each, False) for each in delimiters), key=len)
     cause = no_field(reading.text_field, most)
-    raise TokenmillError(f"{reader.name}: its first line, which must be the header, has {cause}")
+    raise TokenmillError(
+        f"{reader.name}: its first line, which must be the header, has {cause} "
+        "Remove any title above the header."
+    )
 
 
 def _flaw(fields: int, expected: int) -> str:
@@ -81,12 +103,9 @@ def _flaw(fields: int, expected: int) -> str:
     return f"{fields} fields, but the header has {expected}; check the quotes and --delimiter."
 
 
-def _parse(
-    reader: RangeReader, block: Array, starts: Array, delimiter: str, names: list[str]
-) -> Reader:
-    if len(starts) < 2:
-        return
-    reading, rows = reader.reading, block[starts[0] : starts[-1]]
+def _parse(reader: RangeReader, rows: Array, starts: Array, header: _Header) -> Reader:
+    """Parse sound rows. `starts` has their offsets in the block, for naming a bad one's line."""
+    reading, names = reader.reading, header.names
     wanted = {name: str(names.index(name)) for name in reading.field_names if name in names}
     table = pyarrow.csv.read_csv(
         pa.BufferReader(rows.data),
@@ -96,8 +115,8 @@ def _parse(
             column_names=[str(number) for number in range(len(names))],
         ),
         pyarrow.csv.ParseOptions(
-            delimiter=delimiter,
-            quote_char='"' if reading.quoting else False,
+            delimiter=header.delimiter,
+            quote_char=reading.quote if reading.quoting else False,
             newlines_in_values=True,
         ),
         pyarrow.csv.ConvertOptions(
@@ -115,5 +134,5 @@ def _parse(
         for name in reading.field_names
     ]
     yield from sift(
-        slicer(columns), range(len(batch)), reading.keep, lambda row: reader.line_at(starts[row])
+        slicer(columns), range(len(batch)), reading, lambda row: reader.line_at(starts[row])
     )

@@ -18,7 +18,7 @@ from tokenmill.corpus.blocks import RangeReader
 from tokenmill.corpus.files import InputFile, Reading
 from tokenmill.corpus.formats.json_line import MAX_DEPTH, read_slowly
 from tokenmill.corpus.formats.lines import line_cuts
-from tokenmill.corpus.records import Reader, Records, nested_column
+from tokenmill.corpus.records import Reader, Records, field_paths, nested_column
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.json_records import rewrite_as_lines, survey_lines
 from tokenmill.kernels.ragged import Array
@@ -126,6 +126,8 @@ def _parse_options(reading: Reading) -> pyarrow.json.ParseOptions | None:
                 branch = branch.setdefault(step, {}) if isinstance(branch, dict) else None
             if kind is None or not isinstance(branch, dict) or inner in branch:
                 return None
+            if reading.rules > 1 and field_paths(kind):
+                return None  # Arrow would drop the fields that the struct lacks.
             branch[inner] = kind
 
     def fields(branch: dict[str, Any]) -> list[tuple[str, pa.DataType]]:

@@ -1,4 +1,4 @@
-"""Reading JSON lines one at a time, which is slow, and says what is wrong with each."""
+"""Reading JSON lines one at a time. It is slow, but can say what is wrong with a line."""
 
 import json
 import re
@@ -40,18 +40,18 @@ def read_slowly(data: bytes, first_line: int, reading: Reading) -> Reader:
                 record = _record(line)
                 rows.append((number, _text_of(record, line, reading.text_field), record))
             except BadRecordError as error:
-                yield from _as_records(rows, reading.keep)
+                yield from _as_records(rows, reading)
                 yield BadRecord(number, str(error))
                 rows = []
-    yield from _as_records(rows, reading.keep)
+    yield from _as_records(rows, reading)
 
 
-def _as_records(rows: list[tuple[int, bytes, Any]], keep: Sequence[Kept]) -> Reader:
+def _as_records(rows: list[tuple[int, bytes, Any]], reading: Reading) -> Reader:
     def columns(start: int, stop: int) -> list[pa.Array]:
         _, texts, records = zip(*rows[start:stop], strict=True)
-        return [strings_to_arrow(joined(texts)), *(_column(records, kept) for kept in keep)]
+        return [strings_to_arrow(joined(texts)), *(_column(records, kept) for kept in reading.keep)]
 
-    return sift(columns, range(len(rows)), keep, lambda row: rows[row][0])
+    return sift(columns, range(len(rows)), reading, lambda row: rows[row][0])
 
 
 def _record(line: bytes) -> dict[str, Any]:

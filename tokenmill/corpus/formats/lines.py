@@ -8,7 +8,7 @@ _READ_BYTES = 64 << 10
 
 
 def line_cuts(file: InputFile, reading: Reading, parts: int) -> list[int] | None:
-    if reading.encoding != "utf-8":
+    if reading.for_file(file).encoding != "utf-8":
         return None
     cuts = []
     with io.BufferedReader(file.place.open(), _READ_BYTES) as lines:  # type: ignore[type-var]

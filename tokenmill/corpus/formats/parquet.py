@@ -1,5 +1,6 @@
 """Parquet. Only the fields that are asked for are read."""
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tokenmill.corpus.blocks import RangeReader
@@ -8,8 +9,7 @@ from tokenmill.corpus.formats import tables
 from tokenmill.corpus.records import Reader
 
 _READ_BYTES = 8 << 20
-_MOST_ROWS = 1 << 15
-"""A footer's sizes are too low for text that repeats."""
+_COPIED_BYTES_PER_ROW = 512
 
 
 def cuts(file: InputFile, reading: Reading, parts: int) -> list[int] | None:
@@ -19,17 +19,28 @@ def cuts(file: InputFile, reading: Reading, parts: int) -> list[int] | None:
 
 def read(reader: RangeReader) -> Reader:
     file_range, reading = reader.file_range, reader.reading
-    with tables.opened(reader) as stream:
+    with tables.opened(reader, b"PAR1") as stream:
         file = pq.ParquetFile(
             stream, buffer_size=_READ_BYTES, pre_buffer=False, page_checksum_verification=True
         )
         tables.check_text_field(file.schema_arrow, reading.text_field, reader.name)
         groups = tables.own_groups(file_range, file.num_row_groups)
+        fields = list(dict.fromkeys(reading.field_names))
         for done, group in enumerate(groups, 1):
-            sizes = file.metadata.row_group(group)
-            rows = min(tables.rows_in_a_block(sizes.num_rows, sizes.total_byte_size), _MOST_ROWS)
-            fields = list(dict.fromkeys(reading.field_names))
-            yield from tables.read_batches(
-                reader, file.iter_batches(rows, [group], fields, use_threads=False)
-            )
+            yield from tables.read_rows(reader, _rows_of(file, group, fields))
             reader.stored_bytes = (file_range.stop - file_range.start) * done // len(groups)
+
+
+def _rows_of(file: pq.ParquetFile, group: int, fields: list[str]) -> tables.Take:
+    batches, fewest = file.iter_batches(1, [group], fields, use_threads=False), 1
+
+    def take(rows: int) -> pa.RecordBatch | None:
+        nonlocal fewest
+        file.reader.set_batch_size(max(rows, fewest))  # Arrow looks it up again for each batch.
+        if (batch := next(batches, None)) is not None:
+            # Each batch copies the dictionary of a categorical column, so needs rows to share it.
+            copied = (c.dictionary.nbytes for c in batch.columns if pa.types.is_dictionary(c.type))
+            fewest = sum(copied) // _COPIED_BYTES_PER_ROW
+        return batch
+
+    return take

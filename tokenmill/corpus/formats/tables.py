@@ -1,34 +1,49 @@
-"""What Parquet and Arrow share: typed columns, in parts that can be read in any order."""
+"""What Parquet and Arrow share: typed columns, in groups of rows that can be read in any order."""
 
+import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import pyarrow as pa
 
 from tokenmill.corpus import blocks
 from tokenmill.corpus.blocks import RangeReader
-from tokenmill.corpus.files import FileRange, InputFile
+from tokenmill.corpus.files import FileRange, InputFile, Reading
 from tokenmill.corpus.records import Reader, column_at, no_field, sift, slicer
+from tokenmill.corpus.signatures import START_BYTES
 from tokenmill.errors import TokenmillError
 
+Take = Callable[[int], pa.RecordBatch | None]
+"""Gives the next rows, or None at the end. It is told how many are wanted, but may give more."""
+
 _TEXT_TYPES = ("string", "binary", "null")
+_UNSHARED = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
+_MOST_ROWS = 256
+"""Decoded at once. A dictionary lets a small file repeat a long text any number of times."""
 
 
 @contextmanager
-def opened(reader: RangeReader) -> Iterator[pa.NativeFile]:
-    with reader.file_range.file.place.open_arrow() as file:
+def opened(reader: RangeReader, magic: bytes) -> Iterator[pa.NativeFile]:
+    """The whole file, decompressed. One of this format may start with `magic`."""
+    with ExitStack() as stack:
+        file = stack.enter_context(reader.file_range.file.place.open_arrow())
         # pandas' manual calls a file `.parquet.gzip` that is compressed only inside.
-        if not reader.compression or file.read(2) != reader.compression.magic[:2]:
-            file.seek(0)
-            yield file
-            return
-        file.seek(0)
-        with tempfile.TemporaryFile() as copy:
+        if reader.compression and _start_of(file).startswith(reader.compression.magic[:2]):
+            copy = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(reader.compression.open(file), copy)
-            copy.seek(0)
-            yield pa.PythonFile(copy, "r")
+            file = pa.PythonFile(copy, "r")
+        reader.check_signature(_start_of(file), expected=magic)
+        yield file
+
+
+def _start_of(file: pa.NativeFile) -> bytes:
+    file.seek(0)
+    start: bytes = file.read(START_BYTES)
+    file.seek(0)
+    return start
 
 
 def even_cuts(file: InputFile, groups: int, parts: int) -> list[int] | None:
@@ -58,21 +73,46 @@ def check_text_field(schema: pa.Schema, field: str, name: str) -> None:
         raise TokenmillError(f"{name}: the field {field!r} is {kind}, not text.")
 
 
-def read_batches(reader: RangeReader, batches: Iterable[pa.RecordBatch]) -> Reader:
+def read_rows(reader: RangeReader, take: Take) -> Reader:
     reader.unit = "row"
-    for batch in batches:
-        found = (column_at(batch, name) for name in reader.reading.field_names)
-        columns = [pa.nulls(len(batch)) if each is None else _plain(each) for each in found]
-        step = rows_in_a_block(len(batch), columns[0].nbytes)
-        for start in range(0, len(batch), step):
-            rows = range(start, min(start + step, len(batch)))
-            yield from sift(slicer(columns), rows, reader.reading.keep, (reader.lines + 1).__add__)
-        reader.lines += len(batch)
+    for parts in _blocks(take, reader.reading):
+        columns = [pa.concat_arrays(c) if c[1:] else c[0] for c in zip(*parts, strict=True)]
+        rows = range(len(columns[0]))
+        yield from sift(slicer(columns), rows, reader.reading, (reader.lines + 1).__add__)
+        reader.lines += len(rows)
 
 
-def rows_in_a_block(rows: int, size: int) -> int:
-    return rows * blocks.BLOCK_BYTES // (size + 1) + 1
+def _blocks(take: Take, reading: Reading) -> Iterator[list[list[pa.Array]]]:
+    """Decode a few rows at a time, and gather about a block of them.
+
+    No header gives the decoded size of the rows, so each step is sized by the one before.
+    """
+    parts, size, rows = [], 0, 1
+    types = [None, *(kept.type if reading.rules > 1 else None for kept in reading.keep)]
+    while (stored := take(rows)) is not None:
+        start = 0
+        while len(batch := stored.slice(start, rows)):
+            found = (column_at(batch, name) for name in reading.field_names)
+            parts.append([_decoded(c, len(batch), t) for c, t in zip(found, types, strict=True)])
+            added = sum(column.nbytes for column in parts[-1])
+            rows = min(len(batch) * blocks.BLOCK_BYTES // (added + 1) + 1, 16 * rows, _MOST_ROWS)
+            start, size = start + len(batch), size + added
+            if size >= blocks.BLOCK_BYTES:
+                yield parts
+                parts, size = [], 0
+    if parts:
+        yield parts
 
 
-def _plain(column: pa.Array) -> pa.Array:
-    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+def _decoded(column: pa.Array | None, rows: int, wanted: pa.DataType | None) -> pa.Array:
+    """A column in which no two rows share their bytes. As a string, a nested value is its JSON."""
+    if column is None:
+        return pa.nulls(rows)
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if column.type.id in _UNSHARED:
+        return column.cast(_UNSHARED[column.type.id])
+    if wanted == pa.string() and pa.types.is_nested(column.type):
+        dumps = partial(json.dumps, ensure_ascii=False, default=str)
+        return pa.array([v if v is None else dumps(v) for v in column.to_pylist()], wanted)
+    return column
