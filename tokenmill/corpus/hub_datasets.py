@@ -10,24 +10,24 @@ import datasets
 import pyarrow as pa
 from datasets.exceptions import DatasetsError
 
+from tokenmill.corpus.cards import declared_reading
 from tokenmill.corpus.files import InputFile, Reading
 from tokenmill.corpus.formats import FORMATS, named_format, tables
 from tokenmill.corpus.records import column_at
 from tokenmill.errors import TokenmillError, UsageError, suggest
+from tokenmill.settings.options import Settings
 from tokenmill.storage import Store
 from tokenmill.storage.hub import HubPlace, patiently
 
 _BATCH_ROWS = 1000
 _GLOBS_SHOWN = 6
-_READING_OPTIONS = ("sample_by", "encoding", "field", "filters", "header", "skiprows", "quoting")
 
 
-def files_of_split(
-    name: str, config: str | None, split: str, revision: str | None
-) -> list[InputFile]:
+def files_of_split(name: str, settings: Settings) -> list[InputFile]:
     """The files that `load_dataset` would read, at one commit."""
+    config, split, revision = settings.dataset_config, settings.split or "train", settings.revision
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", name):
-        raise UsageError(f"--dataset takes OWNER/NAME, not {name!r}.")
+        raise UsageError("--dataset takes OWNER/NAME; give a folder or a URL as INPUT.")
     root = HubPlace(f"hf://datasets/{name}", revision or "main").pinned()
     listing = root.files()
     if f"{root.name}.py" in listing:
@@ -47,16 +47,15 @@ def files_of_split(
         )
     if builder.name not in FORMATS:
         raise TokenmillError(f"{name} is stored as {builder.name}, which tokenmill does not read.")
-    for option in _READING_OPTIONS:
-        if (value := getattr(builder.config, option, None)) != getattr(
-            type(builder.config), option, None
-        ):
-            raise TokenmillError(
-                f"{name} is to be read with {option}={value!r}. Give its files as INPUT instead, "
-                f"from {root}, with the options that they need."
-            )
+    if not all(url.startswith(f"{root}@") for url in splits[split]):
+        raise TokenmillError(f"{name}: its card names files elsewhere; give those as INPUT.")
     paths = [HubPlace.parse(url).address.removeprefix(f"{root}/") for url in splits[split]]
-    return [InputFile(str(root / path), root / path, *listing[path]) for path in paths]
+    declared = {
+        kind: declared_reading(root, kind, vars(builder.config), settings)
+        for kind in set(map(named_format, paths))
+    }
+    files = (InputFile(str(root / path), root / path, *listing[path]) for path in paths)
+    return [file.declaring(declared[named_format(file.name)]) for file in files]
 
 
 def _about_a_script(root: HubPlace, paths: list[str]) -> str:
@@ -68,7 +67,7 @@ def _about_a_script(root: HubPlace, paths: list[str]) -> str:
 
 
 def name_of(dataset: Any) -> str:
-    """Nothing says whether an `IterableDataset` is the same as last time, so it never is."""
+    """A name for the content. An `IterableDataset` has no fingerprint, so its name is random."""
     if isinstance(dataset, datasets.Dataset):
         return f"Dataset {dataset._fingerprint}"
     if isinstance(dataset, datasets.IterableDataset):

@@ -1,102 +1,177 @@
 """Turning the INPUT arguments into a list of files."""
 
-import functools
-import glob
 import os
 import re
-import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from itertools import groupby
 from typing import NamedTuple
 
 from tokenmill import manifest
-from tokenmill.corpus.files import InputFile
-from tokenmill.corpus.formats import KNOWN_NAMES, named_format
-from tokenmill.errors import MissingFileError, TokenmillError
-from tokenmill.storage import Entry, LocalPlace, Place, place_of
-from tokenmill.storage.local import entry_of
+from tokenmill.corpus.files import Declared, InputFile
+from tokenmill.corpus.folders import choose, unsaved_files
+from tokenmill.corpus.formats import KNOWN_NAMES, is_source, named_format
+from tokenmill.corpus.globs import WILDCARD, Found, RemoteFiles, local_files
+from tokenmill.errors import MissingFileError, TokenmillError, UsageError
+from tokenmill.settings.option import flag
+from tokenmill.settings.options import Settings
+from tokenmill.storage import LocalPlace, Place, place_of
 
-_WILDCARD = re.compile(r"[*?[]")
 _OF_AN_OUTPUT = re.compile(
     r"/(manifest\.json|report\.\w+|README\.md|(tokenizer|counts|data/(train|validation))/[^/]+)$"
 )
 _ABOUT_THE_DATA = re.compile(
     r"(readme|licen[cs]e|copying|(md5|sha\d+|check)sums?)(\.(txt|md))?"
-    r"|(state|dataset_(infos?|dict))\.json",
+    r"|(state|dataset_(infos?|dict))\.json|\.huggingface\.yaml",
     re.IGNORECASE,
 )
+_IN_SOURCE_TREES = (".txt", ".json")
+"""Endings of data that projects also use for their own files, such as `package.json`."""
 
 
-class _Found(NamedTuple):
-    place: Place
-    entry: Entry | None
-    is_named: bool
-    """Whether the input names it, and not only a folder above it."""
-    real: object
-    """It is equal for two names of one file."""
+class Listing(NamedTuple):
+    files: list[InputFile]
+    passed_over: int
+    """How many files in the input folders are not read."""
+    notes: list[str]
+    """Lines for the user, which name those files and say why."""
 
 
 @dataclass
 class Inputs:
-    """Every file that some inputs name, once: in their order, and within each by path."""
+    """Every file that some inputs name, once: in the inputs' order, and within each by path."""
 
-    any_name: bool = False
-    """Whether a folder's files are read whatever their names' endings."""
+    settings: Settings = field(default_factory=Settings)
     is_output: Callable[[Place], bool] = lambda place: False
     may_be_empty: bool = False
+    read_before: Collection[str] = ()
+    """The names of the files in the output that is being updated."""
     _files: dict[object, InputFile] = field(default_factory=dict)
     _names: set[str] = field(default_factory=set)
-    _passed_over: dict[object, str] = field(default_factory=dict)
-    _pins: dict[object, str] = field(default_factory=dict)
-    _listings: dict[Place, tuple[Place, dict[str, Entry]]] = field(default_factory=dict)
+    _left: dict[object, tuple[str, str]] = field(default_factory=dict)
+    """The name of each file that an input passes over, and the cause."""
+    _notes: list[str] = field(default_factory=list)
+    _remote: RemoteFiles = field(default_factory=RemoteFiles)
+    _has_folder: bool = False
 
     @property
     def files(self) -> list[InputFile]:
         return list(self._files.values())
 
-    @property
-    def passed_over(self) -> list[str]:
-        """Files in input folders whose names are of no known format."""
-        return sorted(name for real, name in self._passed_over.items() if real not in self._files)
+    def listing(self) -> Listing:
+        settings, files = self.settings, self.files
+        if settings.inputs and not self._has_folder and not self.may_be_empty:
+            for name in filter(vars(settings).get, ("split", "dataset_config")):
+                raise UsageError(f"{flag(name)} goes with --dataset, or with a folder as INPUT.")
+        if settings.input_format == "text" and settings.rules > 1:
+            files = _as_text(files, settings)
+        by_cause = defaultdict(list)
+        for real, (name, cause) in self._left.items():
+            if real not in self._files:
+                by_cause[cause].append(name)
+        notes = [
+            f"Not reading {min(names)}{f' and {len(names) - 1:,} more' * bool(names[1:])}: {cause}."
+            for cause, names in by_cause.items()
+        ]
+        return Listing(files, sum(map(len, by_cause.values())), notes + self._notes)
 
     def add(self, inputs: Iterable[str], *, held_out: bool = False) -> "Inputs":
         for name in inputs:
             place = place_of(name)
-            found = list(_local(name) if isinstance(place, LocalPlace) else self._remote(place))
-            shown = name if isinstance(place, LocalPlace) else str(place)
-            if not self._take(found, held_out) and not self.may_be_empty:
-                if found or (isinstance(place, LocalPlace) and os.path.isdir(name)):
+            is_local = isinstance(place, LocalPlace)
+            found = list(local_files(name) if is_local else self._remote.find(place))
+            shown = name if is_local else str(place)
+            chosen = list(self._choose(shown, self._without_outputs(found), held_out))
+            for each, declared in chosen:
+                self._take(each, declared, held_out)
+            if not chosen and not self.may_be_empty:
+                if found or (is_local and os.path.isdir(name)):
                     raise TokenmillError(
                         f"{shown}: holds no files to read ({KNOWN_NAMES}); "
                         "for other names, give --input-format."
                     )
-                cause = "matches no files" if _WILDCARD.search(shown) else "no such file or folder"
+                cause = "matches no files" if WILDCARD.search(shown) else "no such file or folder"
                 raise MissingFileError(f"{shown}: {cause}.")
         return self
 
-    def _take(self, found: list[_Found], held_out: bool) -> bool:
-        is_one_file = len(found) == 1 and found[0].is_named
+    def _without_outputs(self, found: list[Found]) -> list[Found]:
+        is_one_file = len(found) == 1 and not found[0].folder
         homes = {_home_of(each.place) for each in found if _OF_AN_OUTPUT.search(each.place.address)}
         earlier = set() if is_one_file else {file for home in homes for file in _output_in(home)}
-        has_any = False
-        for place, entry, is_named, real in sorted(found, key=lambda f: str(f.place).split("/")):
-            if place in earlier or self.is_output(place):
+        rest = (f for f in found if f.place not in earlier and not self.is_output(f.place))
+        return sorted(rest, key=lambda each: str(each.place).split("/"))
+
+    def _choose(
+        self, shown: str, found: list[Found], held_out: bool
+    ) -> Iterator[tuple[Found, Declared]]:
+        """Those of one input's files that are read, each with what a card says of it."""
+        readable = {each.place for each in self._readable(shown, found)}
+        for folder, group in groupby(found, lambda each: each.folder):
+            if not folder or self.settings.rules == 1:
+                yield from ((each, ()) for each in group if each.place in readable)
                 continue
-            if not is_named and _ABOUT_THE_DATA.fullmatch(place.name):
+            start = len(folder.address.rstrip("/")) + 1
+            files = {each.place.address[start:]: each for each in group}
+            unsaved = unsaved_files(folder, files)
+            paths = files.keys() - unsaved
+            data = [path for path, each in files.items() if each.place in readable]
+            for path in unsaved.intersection(data):
+                self._leave(files[path], "not listed in the saved dataset's state.json")
+            data = [path for path in data if path in paths]
+            if shown.rstrip("/").endswith("**"):
+                yield from ((files[path], ()) for path in data)
                 continue
-            if not is_named and not (self.any_name or named_format(place.name)):
-                self._passed_over[real] = str(place)
+            self._has_folder |= not held_out
+            choice = choose(folder, paths, data, self.settings, held_out=held_out)
+            self._notes += choice.notes
+            for path, cause in choice.left.items():
+                self._leave(files[path], cause)
+            yield from ((files[path], declared) for path, declared in choice.taken.items())
+
+    def _readable(self, shown: str, found: list[Found]) -> list[Found]:
+        """Those of one input's files whose names say that they hold documents."""
+        input_format, knows_sources = self.settings.input_format, self.settings.rules > 1
+        sources, others = [], []
+        for each in found:
+            name = each.place.name
+            if each.folder and _ABOUT_THE_DATA.fullmatch(name):
                 continue
-            if not entry:
-                raise TokenmillError(f"{place}: not a regular file, but a pipe or a broken link.")
-            has_any = True
-            if real not in self._files:
-                name = self._unique(str(place))
-                self._files[real] = InputFile(name, place, *entry, held_out)
-            elif held_out:
-                self._files[real] = replace(self._files[real], held_out=True)
-        return has_any
+            if knows_sources and input_format != "text" and is_source(name):
+                sources.append(each)
+            elif not each.folder or input_format or named_format(name):
+                others.append(each)
+            else:
+                self._leave(each, "its name is of no known format")
+        # A folder whose data has been cleared away since the last run may still hold a script.
+        is_emptied = (
+            any(each.folder for each in sources)
+            and self.read_before
+            and not any(map(is_source, self.read_before))
+        )
+        if not others and not is_emptied:
+            return sources
+        if others and not input_format and _is_source_tree(sources, others):
+            raise UsageError(
+                f"{shown} holds mostly source files, but also {others[0].place.name}. Give "
+                "--input-format text to read them all, or name the data with a glob."
+            )
+        for each in sources:
+            self._leave(each, "a source file among data files")
+        return others
+
+    def _leave(self, found: Found, cause: str) -> None:
+        self._left[found.real] = str(found.place), cause
+
+    def _take(self, found: Found, declared: Declared, held_out: bool) -> None:
+        place, entry, _, real = found
+        if not entry:
+            raise TokenmillError(f"{place}: not a regular file, but a pipe or a broken link.")
+        if real not in self._files:
+            file = InputFile(self._unique(str(place)), place, entry.bytes, entry.version, held_out)
+            self._files[real] = file.declaring(declared)
+        elif held_out:
+            self._files[real] = replace(self._files[real], held_out=True)
 
     def _unique(self, name: str) -> str:
         """Two URLs may differ only in the query, which their names leave out."""
@@ -106,35 +181,34 @@ class Inputs:
         self._names.add(unique)
         return unique
 
-    def _remote(self, place: Place) -> Iterator[_Found]:
-        root = place
-        while place.CAN_LIST and _WILDCARD.search(root.address):
-            root = root.parent
-        if root == place and place.is_in_listings_only:
-            root = place.parent
-        elif root == place and (entry := place.entry()):
-            yield _Found(place, entry, True, place)
-            return
-        if root not in self._listings:
-            self._listings[root] = (pinned := root.pinned(self._pins)), pinned.files()
-        pattern = place.address.removeprefix(root.address).lstrip("/")
-        root, listing = self._listings[root]
-        matches = [(pattern, True)] if pattern in listing else _matching(listing, pattern)
-        for name, is_named in matches:
-            yield _Found(root / name, listing[name], is_named, root / name)
+
+def _is_source_tree(sources: list[Found], others: list[Found]) -> bool:
+    def size(files: list[Found]) -> int:
+        return sum(each.entry.bytes for each in files if each.entry)
+
+    is_mostly_source = len(sources) > len(others) and size(sources) > size(others)
+    return is_mostly_source and all(f.place.name.endswith(_IN_SOURCE_TREES) for f in others)
 
 
-def _matching(names: Iterable[str], pattern: str) -> Iterator[tuple[str, bool]]:
-    """The names that a glob gives, each with whether it matches itself or lies under a match."""
-    from fsspec.utils import glob_translate  # Slow to import.
-
-    names = [name for name in names if "/." not in f"/{name}"]
-    is_literal = not pattern or any(f"{name}/".startswith(f"{pattern}/") for name in names)
-    pattern = glob.escape(pattern) if is_literal else re.sub(r"\*\*(?=[^/])", "**/*", pattern)
-    itself, under = (re.compile(glob_translate(p)) for p in (pattern, f"{pattern}/**".lstrip("/")))
-    for name in names:
-        if (is_named := bool(itself.match(name))) or under.match(name):
-            yield name, is_named and not pattern.endswith("**")
+def _as_text(files: list[InputFile], settings: Settings) -> list[InputFile]:
+    """Refuse to read records as plain text, unless every file is of their format."""
+    formats = [named_format(file.place.name) for file in files]
+    if len(set(formats)) < 2:
+        return files
+    is_source_tree = 2 * sum(is_source(file.place.name) for file in files) > len(files)
+    whole: Declared = () if settings.document else (("document", "file"),)
+    checked = []
+    for file, named in zip(files, formats, strict=True):
+        if named in (None, "text"):
+            checked.append(file)
+        elif is_source_tree and file.place.name.endswith(_IN_SOURCE_TREES):
+            checked.append(file.declaring(whole))
+        else:
+            raise UsageError(
+                f"--input-format text would read the {named} of {file.name} as plain text. Leave "
+                "the option out, so that each file is read by its ending, or use narrower globs."
+            )
+    return checked
 
 
 def _home_of(place: Place) -> Place:
@@ -142,48 +216,9 @@ def _home_of(place: Place) -> Place:
 
 
 def _output_in(folder: Place) -> list[Place]:
-    """The files of the output that a folder holds, if it holds one of ours."""
+    """The files of the tokenmill output in a folder, if it holds one."""
     try:
         names = manifest.all_names(manifest.read(folder / manifest.NAME))
     except (TokenmillError, FileNotFoundError):
         return []
     return [folder / name for name in names]
-
-
-def _local(name: str) -> Iterator[_Found]:
-    real_folder = functools.cache(os.path.realpath)
-    for path, is_named in _local_paths(Path(LocalPlace.parse(name))):
-        place, status = LocalPlace(path), os.lstat(path)
-        if stat.S_ISLNK(status.st_mode):
-            yield _Found(place, place.entry(), is_named, os.path.realpath(path))
-        else:
-            folder, _, end = path.rpartition("/")
-            yield _Found(place, entry_of(status), is_named, f"{real_folder(folder)}/{end}")
-
-
-def _local_paths(name: Path) -> Iterator[tuple[str, bool]]:
-    """The files that a name or glob stands for. As much of it as exists is taken literally."""
-    root = next(each for each in (name, *name.parents) if os.path.exists(each))
-    pattern = str(name.relative_to(root))
-    if "**" in pattern:  # `glob` would follow links round in circles.
-        under = (path.removeprefix(str(root)).lstrip("/") for path in _walk(str(root), frozenset()))
-        yield from ((str(root / each), is_named) for each, is_named in _matching(under, pattern))
-        return
-    # A glob passes over a folder that it may not open, and would lose its documents.
-    for parent in Path(pattern).parents:
-        for folder in glob.glob(f"{parent}/", root_dir=root):
-            os.scandir(root / folder).close()
-    for match in [""] if name == root else glob.glob(pattern, root_dir=root):
-        if os.path.isdir(path := str(root / match)):
-            yield from ((each, False) for each in _walk(path, frozenset()))
-        else:
-            yield path, True
-
-
-def _walk(folder: str, above: frozenset[str]) -> Iterator[str]:
-    """The files under a folder, but for hidden ones. Links are followed, though not in circles."""
-    if (real := os.path.realpath(folder)) in above:
-        return
-    for each in list(os.scandir(folder)):
-        if not each.name.startswith("."):
-            yield from _walk(each.path, above | {real}) if each.is_dir() else [each.path]
