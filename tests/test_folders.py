@@ -66,7 +66,7 @@ def listing(*inputs, read_before=(), **options):
 def read_by_rules_1(*inputs, **options):
     settings = replace(settings_of(*inputs, **options), rules=1)
     corpus = corpus_of(list_files(settings, lambda _: False, may_be_empty=False)[0], settings, None)
-    shards = plan_shards(corpus.files, corpus.planner.reading)
+    shards = plan_shards(corpus.files, corpus.reading)
     return [text for shard in shards for batch in shard.read() for text in batch.texts.to_pylist()]
 
 

@@ -284,7 +284,7 @@ def as_one_batch(column):
 def test_a_repeated_text_is_read_in_flat_memory(tmp_path, monkeypatch, name, write, keep):
     monkeypatch.setattr("tokenmill.corpus.blocks.BLOCK_BYTES", 1 << 20)
     corpus = find_corpus(saved(tmp_path, name, write(repeated(5000))), {"keep": keep}, print)
-    reader = RangeReader(FileRange.whole(corpus.files[0]), corpus.planner.reading)
+    reader = RangeReader(FileRange.whole(corpus.files[0]), corpus.reading)
     before, batches = pa.total_allocated_bytes(), FORMATS[name.removeprefix("a.")].read(reader)
     sizes = [(len(batch.texts), pa.total_allocated_bytes() - before) for batch in batches]
     assert sum(rows for rows, _ in sizes) == 5300

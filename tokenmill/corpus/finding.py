@@ -6,7 +6,6 @@ from typing import Any
 
 from tokenmill.corpus.files import InputFile, Kept, Reading
 from tokenmill.corpus.inputs import Inputs, Listing
-from tokenmill.corpus.plan import Planner
 from tokenmill.corpus.preview import first_documents, parse_kept, with_types
 from tokenmill.errors import UsageError, suggest
 from tokenmill.settings.config import make_settings
@@ -26,7 +25,7 @@ class Corpus:
     files: list[InputFile]
     listed: set[str]
     """The names of all the files, those past a `--limit` too."""
-    planner: Planner
+    reading: Reading
 
 
 def find_corpus(inputs: Any, options: Mapping[str, Any], note: Callable[[str], object]) -> Corpus:
@@ -90,4 +89,4 @@ def corpus_of(files: list[InputFile], settings: Settings, keep: tuple[Kept, ...]
         sides = ([file for file in files if file.held_out == side] for side in (False, True))
         files = [f for some in sides for f in first_documents(some, Reading.of(settings), limit)]
     reading = with_types(files, Reading.of(settings, keep or parse_kept(settings.keep)))
-    return Corpus(files, listed, Planner(files, reading))
+    return Corpus(files, listed, reading)
