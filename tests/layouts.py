@@ -71,7 +71,6 @@ def sentencepiece_like_ours(texts, kind, vocab_size, **options):
     """What `sentencepiece` learns from the texts themselves, with our defaults."""
     data = io.BytesIO()
     defaults = {
-        "normalization_rule_name": "nmt_nfkc_cf",
         "split_digits": True,
         "byte_fallback": True,
     }

@@ -18,7 +18,6 @@ import tokenmill
 from tokenmill import TokenmillError, UsageError
 from tokenmill.kernels.regex_split import GPT2, GPT4
 from tokenmill.models import make_model
-from tokenmill.tokenization import assembly
 from tokenmill.tokenization.encoding import load_encoder
 from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.saved import Saved, find_saved
@@ -240,7 +239,7 @@ def test_special_tokens_are_parsed_only_on_request(tmp_path, corpus, texts):
     ],
 )
 def test_a_model_that_would_match_a_special_token_by_itself(model, step):
-    added = [assembly.added_token("<unk>", 0), assembly.added_token("</s>", 1)]
+    added = [components.added_token("<unk>", 0), components.added_token("</s>", 1)]
     spec = {"model": model, "pre_tokenizer": step, "added_tokens": added}
     saved = Saved({"tokenizer.json": json.dumps(spec).encode()})
     assert 1 not in encoded(saved, ["</s>"])[0]

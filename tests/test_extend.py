@@ -7,7 +7,7 @@ from helpers import model_in, rows_of
 from layouts import llama2, llama3
 
 import tokenmill
-from tokenmill import Tokenizer, UsageError
+from tokenmill import Tokenizer, TokenmillError, UsageError
 
 ENGLISH = [
     "the miller opens the gate, and the wheel turns all day long in the water of the stream"
@@ -94,3 +94,23 @@ def test_a_new_script_gains_its_characters(tmp_path, make):
     assert grown.encode(ENGLISH[0]) == old.encode(ENGLISH[0])
     grown.save(tmp_path / "grown")
     assert (tmp_path / "grown/chat_template.jinja").exists()
+
+
+def test_new_tokens_keep_sentencepieces_rules(tmp_path):
+    ours("sentencepiece-bpe", vocab_size=300)(tmp_path)
+    text = "mulino, 2027 ruotaмир"
+    grown = Tokenizer(extend=tmp_path, vocab_size=400).train_from_texts([text] * 9)
+    assert grown.tokenize(text) == ["▁mulino", ",", "▁", *"2027", "▁ruota", "мир"]
+
+
+def test_too_little_room_for_a_new_alphabet(tmp_path):
+    ours("bpe")(tmp_path)
+    size = Tokenizer.from_file(tmp_path).vocab_size + 5
+    with pytest.raises(TokenmillError, match="would be unknown"):
+        Tokenizer(extend=tmp_path, vocab_size=size).train_from_texts(["привет мир"])
+
+
+def test_the_template_that_is_asked_for_is_saved(tmp_path):
+    theirs(llama3)(tmp_path)
+    grown = Tokenizer(extend=tmp_path, vocab_size=400, add_eos=True).train_from_texts(ENGLISH)
+    assert grown.encode("") == [grown.bos_id, grown.eos_id]

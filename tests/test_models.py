@@ -41,7 +41,9 @@ def test_transformers_gives_the_rows_and_training_repeats(tmp_path, corpus, text
     tokenmill.run(corpus, tmp_path / "out", **options)
     folder = tmp_path / "out/tokenizer"
     theirs = transformers.AutoTokenizer.from_pretrained(folder)
-    assert theirs(texts, split_special_tokens=True)["input_ids"] == rows_of(tmp_path / "out")
+    end = [theirs.eos_token_id] if theirs.init_kwargs.get("rows_end_in_eos") else []
+    expected = [row + end for row in theirs(texts, split_special_tokens=True)["input_ids"]]
+    assert rows_of(tmp_path / "out") == expected
     Tokenizer(**options).train_from_texts(reversed(texts)).save(tmp_path / "again")
     assert files_of(tmp_path / "again") == files_of(folder)
 
@@ -53,7 +55,6 @@ def test_transformers_gives_the_rows_and_training_repeats(tmp_path, corpus, text
         ({"split_digits": True, "nfc": True}, {}),
         ({"regex": r"\S+ \S+"}, {}),
         ({"max_token_length": 4}, {"max_token_length": 4}),
-        ({"special_tokens": ["la", "Ġdi", "a"]}, {}),
         ({"model": "bpe", "prefix": ""}, {}),
         (
             {"model": "bpe", "prefix": "", "limit_alphabet": 20, "initial_alphabet": ["ñu"]},
@@ -84,7 +85,8 @@ def test_wordpiece_is_as_compact_as_the_librarys(tmp_path, texts):
     trainer = tokenizers.trainers.WordPieceTrainer(
         vocab_size=700, special_tokens=BERT_TOKENS, show_progress=False
     )
-    theirs = like_ours(tmp_path, tokenizers.models.WordPiece(unk_token="[UNK]"), trainer, texts)
+    model = tokenizers.models.WordPiece(unk_token="[UNK]", max_input_chars_per_word=1000)
+    theirs = like_ours(tmp_path, model, trainer, texts)
     expected = sum(map(len, theirs.encode_batch(HELD_OUT)))
     assert sum(map(len, ours.encode_batch(HELD_OUT, template=False))) == pytest.approx(
         expected, rel=0.005
@@ -163,7 +165,7 @@ def test_users_symbols_stay_whole(texts, model):
     pieces = tokenizer.tokenize("la<SEP>ruota <b>gira(1) <b></s><b><0x41>")
     assert [piece for piece in pieces if piece in symbols] == ["<SEP>", "<b>", "(1)", "<b>", "<b>"]
     assert {"</s>", "<0x41>"}.isdisjoint(pieces)
-    assert tokenizer.decode(tokenizer.encode("La <SEP> <b>gira 🦀")) == "la <SEP> <b>gira 🦀"
+    assert tokenizer.decode(tokenizer.encode("La <SEP> <b>gira 🦀")) == "La <SEP> <b>gira 🦀"
     assert "<SEP>" not in tokenizer.tokenize("<sep>")
 
 
@@ -240,6 +242,12 @@ def test_char_with_a_given_vocabulary(tmp_path):
         ({"model": "unigram", "sentencepiece": {"shrinking_factor": 7}}, "shrinking_factor"),
         ({"model": "unigram", "model_prefix": "../x"}, "no folder"),
         ({"special_tokens": [], "add_bos": True}, "no BOS"),
+        ({"eos_token": "§"}, "spelled as an ordinary token"),
+        ({"special_tokens": ["#"]}, "spelled as an ordinary token"),
+        ({"model": "unigram", "pad_token": "語"}, "spelled as an ordinary token"),
+        ({"model": "wordpiece", "eos_token": "END"}, "spelled as an ordinary token"),
+        ({"regex": r"\s+$|\S+"}, r"write \\z for the end of the text"),
+        ({"regex": r"(?m)^a"}, "another in tokenizers"),
     ],
 )
 def test_bad_options_are_refused_before_the_corpus_is_read(tmp_path, options, cause):

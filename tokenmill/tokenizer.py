@@ -16,7 +16,7 @@ from tokenmill.kernels.arrow import lists_to_arrow
 from tokenmill.models import make_model
 from tokenmill.models.vocab_files import MergesSource, VocabSource, read_merges, read_vocab
 from tokenmill.settings.options import DEFAULT_MODEL, OPTIONS
-from tokenmill.storage import store_of
+from tokenmill.storage import is_url, place_of, store_of
 from tokenmill.tokenization.chunking import chunk
 from tokenmill.tokenization.encoding import Encoder, RowOptions, load_encoder
 from tokenmill.tokenization.encoding.backend import Backend
@@ -81,7 +81,7 @@ class Tokenizer:
         return self._use(model.train([words], model.count_pairs(words), lambda done: None).saved)
 
     def tokenize(self, text: str) -> list[str]:
-        """The pieces of a text, with no template."""
+        """The tokens of a text, with no template."""
         return [self.id_to_token(n) or "" for n in self.encode(text, template=False)]
 
     def encode(self, text: str, **options: bool | None) -> list[int]:
@@ -151,10 +151,13 @@ class Tokenizer:
             for name, value in self._options.items()
             if value is not None
         }
+        if is_url(options.get("extend", "")):
+            options["extend"] = str(place_of(options["extend"]))  # Without its credentials.
         return {
             "format_version": _STATE_VERSION,
             "model": self._model,
             "options": json.loads(json.dumps(options, default=str)),
+            "as_stored": bool(self._saved and self._saved.as_stored),
             "files": {name: base64.b64encode(data).decode() for name, data in files.items()},
         }
 
@@ -166,7 +169,8 @@ class Tokenizer:
             raise TokenmillError("This is not a tokenizer's state, or a later tokenmill made it.")
         self._model, self._options = state["model"], dict(state["options"])
         files = {Path(name).name: base64.b64decode(data) for name, data in state["files"].items()}
-        self._saved, self._loaded = Saved(files) if files else None, None
+        self._saved = Saved(files, as_stored=state.get("as_stored", True)) if files else None
+        self._loaded = None
 
     def _use(self, saved: Saved) -> Self:
         self._loaded, self._saved = load_encoder(saved).backend, saved

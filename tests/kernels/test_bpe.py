@@ -21,7 +21,7 @@ def letters(special=()):
 
 
 def slow_train(counts, tokens, limits):
-    vocab_size, min_frequency, longest, may_respell = limits
+    vocab_size, min_frequency, longest, allows = limits
     vocab, merges = {token: n for n, token in enumerate(tokens)}, []
     words = {word: list(word) for word in counts}
     while len(vocab) < vocab_size:
@@ -29,7 +29,11 @@ def slow_train(counts, tokens, limits):
         for word, symbols in words.items():
             for pair in pairwise(symbols):
                 token = "".join(pair)
-                if len(token) < max(longest or 99, 3) and (may_respell or token not in vocab):
+                if (
+                    len(token) < max(longest or 99, 3)
+                    and token not in vocab
+                    and (allows or bool)(token)
+                ):
                     pairs[pair] += counts[word]
         best = min(pairs, key=lambda p: (-pairs[p], vocab[p[0]], vocab[p[1]]), default=None)
         if best is None or pairs[best] < max(min_frequency, 1):
@@ -62,7 +66,7 @@ def fast_train(counts, alphabet, limits):
         st.integers(6, 60) | st.just(70_000),
         st.integers(0, 4),
         st.none() | st.integers(1, 6),
-        st.booleans(),
+        st.sampled_from([None, lambda token: "ab" not in token]),
     ),
 )
 def test_trains_as_the_reference_does(counts, special, limits):

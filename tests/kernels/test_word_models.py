@@ -7,10 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tokenmill.models.vocab_files import numbered
-from tokenmill.tokenization import assembly
 from tokenmill.tokenization.encoding.plain_text import hide_special_tokens
 from tokenmill.tokenization.encoding.word_models import BYTE_TOKENS, word_model
-from tokenmill.tokenization.spec import reference
+from tokenmill.tokenization.spec import components, reference
 from tokenmill.tokenization.words import WordRule
 
 tokens = st.lists(st.text("abé語", min_size=1, max_size=3), min_size=1, max_size=25, unique=True)
@@ -18,7 +17,7 @@ words = st.lists(st.text("aaabbé語x🐈", max_size=20), max_size=10)
 
 
 def check(model, some_words):
-    spec = {"model": model, "added_tokens": [assembly.added_token("<unk>", 0)]}
+    spec = {"model": model, "added_tokens": [components.added_token("<unk>", 0)]}
     spec = reference.Tokenizer(json.dumps(spec), "made up").spec()
     library = reference.Tokenizer(json.dumps(hide_special_tokens(spec, spec)), "made up")
     kernel = word_model(library.spec()["model"], WordRule((), ()))

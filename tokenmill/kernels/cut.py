@@ -84,6 +84,20 @@ def _cut(documents: Ragged, separator: int, other: int, cuts: Array, first_chunk
         found = total
 
 
+def cut_long(chunks: Ragged, first_chunks: Array, longest: int) -> tuple[Ragged, Array]:
+    """Cut each longer chunk about every `longest` bytes, between characters."""
+    text, offsets = chunks
+    long = np.flatnonzero(np.diff(offsets) > longest)
+    if not len(long):
+        return chunks, first_chunks
+    cuts = np.concatenate([np.arange(offsets[n] + longest, offsets[n + 1], longest) for n in long])
+    while (is_inside := text[cuts] & 0xC0 == 0x80).any():
+        cuts -= is_inside
+    following = np.searchsorted(offsets, cuts)
+    first_chunks = first_chunks + np.searchsorted(following, first_chunks, "right")
+    return Ragged(text, np.insert(offsets, following, cuts)), first_chunks
+
+
 def undo_unsure_cuts(chunks: Ragged, first_chunks: Array, states: Array) -> tuple[Ragged, Array]:
     """Keep only the cuts whose separator stands between two `FIRM` characters, in place.
 

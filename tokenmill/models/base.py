@@ -9,13 +9,15 @@ from tokenmill.counts.word_counts import WordCounts
 from tokenmill.errors import UsageError
 from tokenmill.kernels.lattice import sum_pairs
 from tokenmill.kernels.ragged import Array
-from tokenmill.settings.options import OPTIONS
-from tokenmill.tokenization.spec.saved import Saved
+from tokenmill.settings.options import OPTIONS, RULES
+from tokenmill.tokenization.spec.folder import Saved
 from tokenmill.tokenization.words import WordRule
 
 Advance = Callable[[int], object]
 """Called with how far training has come, out of the size of the vocabulary."""
 Merges = Sequence[tuple[str, str]]
+MOST_UNKNOWN = 0.001
+"""By default, a tokenizer leaves less than this share of its own corpus unknown."""
 
 
 class Trained(NamedTuple):
@@ -33,16 +35,18 @@ class Model(ABC):
     vocab_size: int | None = None
     add_bos: bool | None = None
     add_eos: bool | None = None
+    rules: int = RULES
+    """As in `Settings`. An older output's model is not trained again, but must still be built."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            if (value := getattr(self, field.name)) is not None:
+            if field.name in OPTIONS and (value := getattr(self, field.name)) is not None:
                 object.__setattr__(self, field.name, OPTIONS[field.name].check(field.name, value))
 
     @property
     @abstractmethod
     def word_rule(self) -> WordRule:
-        """How it finds the words to count."""
+        """The normalizers and pre-tokenizers that find the words to count."""
 
     @property
     @abstractmethod
@@ -51,14 +55,14 @@ class Model(ABC):
 
     @property
     def base_sha256(self) -> str:
-        """Of the file that it builds on, which may change while its name does not."""
+        """The checksum of any tokenizer or vocabulary that the model builds on."""
         return ""
 
     @property
     def memory(self) -> tuple[int, int]:
         """The bytes that training takes for each distinct word, and for each byte of one.
 
-        These are BPE's, whose cells are twice as wide once its ids pass 16 bits.
+        The figures here are for BPE, whose cells are twice as wide once its ids pass 16 bits.
         """
         return (26, 13) if (self.vocab_size or 0) < 1 << 16 else (30, 17)
 

@@ -1,4 +1,4 @@
-"""BPE over characters, with BERT's split.
+"""BPE over characters, with BERT's word rule.
 
 `"Ciao, città"` splits into `Ciao`, `,` and `città`. The last is spelled `c ##i ##t ##t ##à`, and
 merging `c` with `##i` makes `ci`, while `##t` with `##t` makes `##tt`.
@@ -16,15 +16,20 @@ from tokenmill.errors import UsageError
 from tokenmill.kernels.lattice import renumber_pairs
 from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.spelling import MISSING, Speller, unknown
+from tokenmill.kernels.utf8 import code_points
 from tokenmill.models import bpe_trainer, characters
 from tokenmill.models.base import Advance, Merges, Trained
 from tokenmill.models.special import WithSpecialTokens
 from tokenmill.models.vocab_files import bpe_files, numbered, size_of
 from tokenmill.tokenization import assembly
 from tokenmill.tokenization.encoding.word_models import character_ids
+from tokenmill.tokenization.spec import components
+from tokenmill.tokenization.spec.folder import Saved
 from tokenmill.tokenization.spec.reference import Spec
-from tokenmill.tokenization.spec.saved import BERT_ROLES, Saved
+from tokenmill.tokenization.spec.roles import BERT_ROLES
 from tokenmill.tokenization.words import WordRule
+
+_USUAL_ALPHABET = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,12 +50,12 @@ class Bpe(WithSpecialTokens):
     lowercase: bool = False
     strip_accents: bool = False
     prefix: str = "##"
-    limit_alphabet: int = 1000
+    limit_alphabet: int | None = None
     initial_alphabet: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if len(self._initial) > self.limit_alphabet:
+        if self.limit_alphabet and len(self._initial) > self.limit_alphabet:
             raise UsageError("--initial-alphabet has more characters than --limit-alphabet allows.")
         least = len({*self.all_special_tokens, *self._initial}) + 1
         self._require_size(least, "the special tokens and an alphabet")
@@ -74,9 +79,15 @@ class Bpe(WithSpecialTokens):
         return bpe_trainer.count_pairs(words, characters.any_character().spell, characters.SYMBOLS)
 
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
+        return self.from_vocab(*self._learn(words, pairs, advance))
+
+    def _learn(
+        self, words: Sequence[WordCounts], pairs: Array, advance: Advance
+    ) -> tuple[dict[str, int], Merges]:
         counts = characters.count_characters(words)
-        vocab = self._first_tokens(counts)
-        self._require_size(len(vocab), "this text's alphabet (--limit-alphabet makes it smaller)")
+        vocab = self._first_tokens(words, counts)
+        purpose = "this text's alphabet (--limit-alphabet makes it smaller, and more text unknown)"
+        self._require_size(len(vocab), purpose)
 
         ids = character_ids(vocab, self.prefix)
         # Characters that are left out make new neighbours, so the pairs must be counted again.
@@ -86,17 +97,20 @@ class Bpe(WithSpecialTokens):
             list(vocab), Speller(ids, False, unknown()).spell, self.prefix
         )
         limits = bpe_trainer.Limits(self.vocab_size, self.min_frequency, self.max_token_length)
-        return self.from_vocab(*bpe_trainer.learn_merges(words, known, alphabet, limits, advance))
+        return bpe_trainer.learn_merges(words, known, alphabet, limits, advance)
 
-    def from_vocab(self, vocab: dict[str, int], merges: Merges) -> Trained:
+    def from_vocab(self, vocab: dict[str, int], merges: Merges, **options: int) -> Trained:
+        """`options` go into the `model` of the tokenizer.json."""
         vocab, roles = self._with_special_tokens(vocab), self.roles
         model, companions = self._model(vocab, merges)
         decoder = {"type": "WordPiece", "prefix": self.prefix, "cleanup": True}
         files = assembly.assemble(
-            split=self.word_rule,
-            model=model | {"unk_token": roles["unk"], "continuing_subword_prefix": self.prefix},
+            rule=self.word_rule,
+            model=model
+            | options
+            | {"unk_token": roles["unk"], "continuing_subword_prefix": self.prefix},
             added_tokens=self._added_tokens(vocab),
-            post_processor=assembly.template(vocab, **self.template),
+            post_processor=components.template(vocab, **self.template),
             decoders=(decoder,) if self.prefix else (),
             roles={BERT_ROLES.get(role, role): token for role, token in roles.items()},
             model_input_names=["input_ids", "token_type_ids", "attention_mask"],
@@ -114,10 +128,13 @@ class Bpe(WithSpecialTokens):
     def _initial(self) -> list[str]:
         return sorted({entry[0] for entry in self.initial_alphabet if entry})
 
-    def _first_tokens(self, counts: Array) -> dict[str, int]:
+    def _first_tokens(self, words: Sequence[WordCounts], counts: Array) -> dict[str, int]:
         """The special tokens, the commonest characters, and those that occur inside words again."""
-        commonest = characters.commonest_first(counts)
-        kept = list(dict.fromkeys([*self._initial, *map(chr, commonest)]))[: self.limit_alphabet]
-        tokens = [*self.all_special_tokens, *sorted(kept)]
+        commonest = map(chr, characters.commonest_first(counts))
+        ranked = "".join(dict.fromkeys([*self._initial, *commonest]))
+        size = self.limit_alphabet or max(_USUAL_ALPHABET, len(self._initial))
+        if not self.limit_alphabet and len(ranked) > size:
+            size = max(size, characters.alphabet_size(words, code_points(ranked)))
+        tokens = [*self.all_special_tokens, *sorted(ranked[:size])]
         inner = sorted(each for each in tokens if len(each) == 1 and counts[ord(each), 1])
         return numbered([*tokens, *(self.prefix + each for each in inner)])

@@ -3,6 +3,7 @@
 With the words `low` (5 times) and `lot` (2), the pairs are (l, o): 7, (o, w): 5 and (o, t): 2.
 The first merge makes `lo`, which leaves (lo, w): 5 and (lo, t): 2. The second makes `low`.
 Of equally common pairs, the one with the smallest (left id, right id) goes first.
+Unlike that trainer, this one skips a merge that would spell a special token and so take its id.
 """
 
 from collections.abc import Callable, Iterator, Sequence, Sized
@@ -42,8 +43,8 @@ class Limits(NamedTuple):
     vocab_size: int
     min_frequency: int
     max_token_length: int | None = None
-    may_respell: bool = True
-    """Whether a merge may spell a token of the alphabet, a special one, and so take its id."""
+    allows: Callable[[str], bool] | None = None
+    """A test that each new token must pass."""
 
 
 def count_pairs(words: WordCounts, spell: Spell, symbols: int) -> Array:
@@ -57,7 +58,7 @@ def learn_merges(
     limits: Limits,
     advance: Advance,
 ) -> tuple[dict[str, int], list[tuple[str, str]]]:
-    """The vocabulary and the merges. Without `pairs`, it counts them itself."""
+    """The vocabulary and the merges. If `pairs` is None, the pairs are counted here."""
     tokens, size = list(alphabet.tokens), limits.vocab_size
     vocab = {token: number for number, token in enumerate(tokens)}
     merges: list[tuple[str, str]] = []
@@ -66,25 +67,23 @@ def learn_merges(
     def join(left: int, right: int) -> str:
         return tokens[left] + tokens[right][len(alphabet.prefix) :]
 
-    # The kernel knows no spellings, so it leaves to us each pair that may spell an existing token:
-    # those whose left token is the start of one.
+    # The kernel knows no spellings, so it stops before each pair that may have to be skipped: one
+    # whose left token starts a token of the alphabet, or any pair if there is a test to pass.
     starts = {token[:length] for token in tokens for length in range(1, len(token))}
-    watched = np.zeros(size, np.bool_)
-    watched[: len(tokens)] = [token in starts for token in tokens]
+    watched = np.full(size, limits.allows is not None)
+    watched[: len(tokens)] |= [token in starts for token in tokens]
 
     for merger in _mergers(cells, lattice.count_pairs(cells) if pairs is None else pairs, limits):
         while len(tokens) < size and (best := merger.best):
-            if (token := join(*best)) in vocab and not limits.may_respell:
+            if (token := join(*best)) in vocab or (limits.allows and not limits.allows(token)):
                 merger.skip()
                 continue
-            fresh = range(len(tokens), min(len(tokens) + _merges_per_step(merges), size))
-            ids = [vocab[token]] if token in vocab else fresh
-            watched[ids[0]] = token in starts
+            ids = range(len(tokens), min(len(tokens) + _merges_per_step(merges), size))
+            watched[ids[0]] |= token in starts
             for left, right in merger.merge(ids, watched):
                 merges.append((tokens[left], tokens[right]))
-                if (token := join(left, right)) not in vocab:
-                    vocab[token] = len(tokens)
-                    tokens.append(token)
+                vocab[join(left, right)] = len(tokens)
+                tokens.append(join(left, right))
             advance(len(tokens))
         if len(tokens) >= size:
             break

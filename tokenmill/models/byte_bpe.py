@@ -4,6 +4,7 @@
 `Ġ c i t t Ã ł`, and merges join those. Every byte is a token, so no text is ever unknown.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -15,13 +16,14 @@ from tokenmill.kernels.regex_split import GPT4
 from tokenmill.kernels.spelling import Speller, unknown
 from tokenmill.models import bpe_trainer
 from tokenmill.models.base import Advance, Merges, Trained
+from tokenmill.models.regex_dialect import to_oniguruma
 from tokenmill.models.special import WithSpecialTokens
 from tokenmill.models.vocab_files import bpe_files, numbered, size_of
 from tokenmill.tokenization import assembly
 from tokenmill.tokenization.spec import components, reference
 from tokenmill.tokenization.spec.byte_level import CHARACTERS, byte_ids
+from tokenmill.tokenization.spec.folder import ROWS_END_IN_EOS, Saved
 from tokenmill.tokenization.spec.reference import Spec
-from tokenmill.tokenization.spec.saved import Saved
 from tokenmill.tokenization.words import WordRule
 
 
@@ -37,6 +39,7 @@ class ByteBpe(WithSpecialTokens):
         "mask": "<mask>",
     }
     NEEDS_UNKNOWN: ClassVar = False
+    ORDINARY_TOKENS: ClassVar = f"[{re.escape(''.join(CHARACTERS))}]"
 
     vocab_size: int = 30_000
     min_frequency: int = 2
@@ -53,13 +56,13 @@ class ByteBpe(WithSpecialTokens):
             if self.pattern != "gpt2":
                 raise UsageError("Give either --pattern or --regex, not both.")
             try:
-                reference.check_regex(self.regex, "--regex is not a regular expression")
+                reference.check_regex(self._regex or "", "--regex is not a regular expression")
             except TokenmillError as error:
                 raise UsageError(error) from None
 
     @property
     def word_rule(self) -> WordRule:
-        regex = self.regex or (None if self.pattern == "gpt2" else GPT4)
+        regex = self._regex or (None if self.pattern == "gpt2" else GPT4)
         steps: list[Spec] = [{"type": "Digits", "individual_digits": True}] * self.split_digits
         steps += [components.split_on({"Regex": regex})] if regex else []
         steps.append(components.byte_level(use_regex=not regex))
@@ -77,27 +80,25 @@ class ByteBpe(WithSpecialTokens):
 
     def from_vocab(self, vocab: dict[str, int], merges: Merges) -> Trained:
         vocab, roles = self._with_special_tokens(vocab), self.roles
-        bos, eos = self.template.get("bos"), self.template.get("eos")
-        post_processor = assembly.template(vocab, bos, eos)
-        config: dict[str, Any] = {}
-        if bos and eos:
-            ends = {"sep": [eos, vocab[eos]], "cls": [bos, vocab[bos]]}
+        # A decoder's documents end in EOS, but a prompt that did would end the generation.
+        is_decoder = self.add_eos is None and "eos" in roles and "bos" not in roles
+        template = {} if is_decoder else self.template
+        post_processor = components.template(vocab, **template)
+        config: dict[str, Any] = {ROWS_END_IN_EOS: True} if is_decoder else {}
+        if template.keys() == {"bos", "eos"}:
+            bos, eos = roles["bos"], roles["eos"]
             post_processor = {
                 "type": "RobertaProcessing",
-                **ends,
+                "sep": [eos, vocab[eos]],
+                "cls": [bos, vocab[bos]],
                 "trim_offsets": True,
                 "add_prefix_space": False,
             }
-        # That class puts its own split, and any special tokens that are missing, in place.
-        if (
-            bos
-            and eos
-            and self.word_rule == ByteBpe().word_rule
-            and roles.keys() == self.DEFAULT_ROLES.keys()
-        ):
-            config = {"tokenizer_class": "BartTokenizer", "cls_token": bos, "sep_token": eos}
+            # BartTokenizer imposes GPT-2's word rule, and adds a token for each missing role.
+            if self.word_rule == ByteBpe().word_rule and roles.keys() == self.DEFAULT_ROLES.keys():
+                config = {"tokenizer_class": "BartTokenizer", "cls_token": bos, "sep_token": eos}
         files = assembly.assemble(
-            split=self.word_rule,
+            rule=self.word_rule,
             model={"type": "BPE", "vocab": vocab, "merges": merges},
             added_tokens=self._added_tokens(vocab),
             post_processor=post_processor,
@@ -106,6 +107,10 @@ class ByteBpe(WithSpecialTokens):
             **config,
         )
         return Trained(Saved(files | bpe_files(vocab, merges)), size_of(vocab))
+
+    @property
+    def _regex(self) -> str | None:
+        return to_oniguruma(self.regex) if self.regex and self.rules > 1 else self.regex
 
     def _alphabet(self) -> bpe_trainer.Alphabet:
         vocab = numbered([*self.all_special_tokens, *sorted(CHARACTERS)])

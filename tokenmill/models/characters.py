@@ -10,6 +10,7 @@ from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.spelling import Speller, unknown
 from tokenmill.kernels.tally import tally_rows
 from tokenmill.kernels.utf8 import CODE_POINTS
+from tokenmill.models.base import MOST_UNKNOWN
 
 SYMBOLS = 2 * CODE_POINTS
 
@@ -21,7 +22,7 @@ def any_character() -> Speller:
 
 
 def count_characters(words: Sequence[WordCounts]) -> Array:
-    """By code point, how often it starts a word and how often it continues one."""
+    """By code point, how often the character starts a word and how often it continues one."""
     counts = np.zeros((CODE_POINTS, 2), np.int64)
     for table in words:
         tally_rows(counts.ravel(), any_character().spell(table.words), table.counts)
@@ -32,3 +33,21 @@ def commonest_first(counts: Array) -> Array:
     """The code points that occur. Of equally common ones, the lower comes first."""
     met = np.unique(np.flatnonzero(counts) // 2)
     return met[np.argsort(-counts[met].sum(axis=1), kind="stable")]
+
+
+def alphabet_size(words: Sequence[WordCounts], ranked: Array) -> int:
+    """How many of the ranked code points an alphabet needs, to lose under half of `MOST_UNKNOWN`.
+
+    At worst a word that lacks a character is lost whole, as an unknown token for each of its
+    characters, while every other word is one token.
+    """
+    ranks = np.zeros(CODE_POINTS, np.int32)
+    ranks[ranked] = np.arange(len(ranked))
+    lost = np.zeros(len(ranked))
+    for table in words:
+        symbols = any_character().spell(table.words)
+        lengths = np.diff(symbols.offsets)
+        rarest = np.maximum.reduceat(ranks[symbols.flat // 2], symbols.offsets[:-1][lengths > 0])
+        lost += np.bincount(rarest, (table.counts * lengths)[lengths > 0], len(ranked))
+    budget = MOST_UNKNOWN / 2 * sum(float(table.counts.sum()) for table in words)
+    return int(np.count_nonzero(np.cumsum(lost[::-1]) >= budget))

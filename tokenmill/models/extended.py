@@ -7,22 +7,33 @@ after new ones, which could leave a new token out of reach.
 """
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tokenmill.counts.word_counts import WordCounts
-from tokenmill.errors import UsageError
+from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.kernels.lattice import BARRIER
 from tokenmill.kernels.ragged import Array, Ragged, ragged
+from tokenmill.kernels.tally import tally_rows
 from tokenmill.models import bpe_trainer, characters
-from tokenmill.models.base import Advance, Merges, Model, Trained
+from tokenmill.models.base import MOST_UNKNOWN, Advance, Merges, Model, Trained
+from tokenmill.models.sentencepiece_rules import follows_rules_of
 from tokenmill.models.vocab_files import bpe_files
-from tokenmill.tokenization.encoding import load_encoder
+from tokenmill.tokenization.encoding import RowOptions, load_encoder
 from tokenmill.tokenization.encoding.json_backend import JsonBackend
 from tokenmill.tokenization.encoding.word_models import BYTE_TOKENS
-from tokenmill.tokenization.spec.saved import ABOUT_THE_TOKENIZER, SPEC, Saved, as_json, find_saved
+from tokenmill.tokenization.spec import components
+from tokenmill.tokenization.spec.folder import (
+    CONFIG,
+    ROWS_END_IN_EOS,
+    SPEC,
+    TRANSFORMERS_FILES,
+    Saved,
+    as_json,
+)
+from tokenmill.tokenization.spec.saved import find_saved
 from tokenmill.tokenization.words import WordRule
 
 _COVERAGE = 0.9995
@@ -37,11 +48,14 @@ class ExtendedBpe(Model):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        saved = find_saved(self.extend)
-        complete = Saved(load_encoder(saved).backend.complete_files(), saved.name)
-        object.__setattr__(self, "_saved", saved if SPEC in saved.files else complete)
-        if SPEC not in complete.files or _base(self).spec["model"]["type"] != "BPE":
-            raise UsageError(f"{self.extend}: only a BPE can be extended.")
+        saved = find_saved(self.extend, as_stored=self.rules == 1)
+        if SPEC not in saved.files:
+            saved = replace(saved, files=load_encoder(saved).backend.complete_files())
+            if SPEC in saved.files and saved.as_stored:
+                saved.files[SPEC] = components.with_stored_patterns(saved.text(SPEC)).encode()
+        object.__setattr__(self, "_saved", saved)
+        if SPEC not in saved.files or _base(self).spec["model"]["type"] != "BPE":
+            raise UsageError(f"{saved.name}: only a BPE can be extended.")
 
     @property
     def word_rule(self) -> WordRule:
@@ -59,9 +73,8 @@ class ExtendedBpe(Model):
         super().check_trainable()
         old = _base(self).vocab_size
         if (self.vocab_size or 0) <= old:
-            raise UsageError(
-                f"--extend needs a --vocab-size over the {old:,} tokens of {self.extend}."
-            )
+            name = vars(self)["_saved"].name
+            raise UsageError(f"--extend needs a --vocab-size over the {old:,} tokens of {name}.")
 
     def count_pairs(self, words: WordCounts) -> Array:
         alphabet = _alphabet(_base(self))
@@ -71,14 +84,35 @@ class ExtendedBpe(Model):
         old = _base(self)
         new_characters = self._new_characters(old, words)
         base = _backend(_grown(old, new_characters, [])) if new_characters else old
-        limits = bpe_trainer.Limits(self.vocab_size or 0, self.min_frequency, may_respell=False)
+        _check_unknown_share(base, words)
+        limits = bpe_trainer.Limits(self.vocab_size or 0, self.min_frequency, allows=_rules_of(old))
         known = None if new_characters else pairs
         vocab, merges = bpe_trainer.learn_merges(words, known, _alphabet(base), limits, advance)
         learned = [token for token, number in vocab.items() if number >= base.vocab_size]
-        return Trained(_grown(base, learned, merges), base.vocab_size + len(learned))
+        grown = self._with_template(_grown(base, learned, merges))
+        return Trained(grown, base.vocab_size + len(learned))
+
+    def _with_template(self, saved: Saved) -> Saved:
+        """The tokenizer, with the template that `add_bos` and `add_eos` ask for."""
+        if self.add_bos is None and self.add_eos is None:
+            return saved
+        config = saved.json(CONFIG)
+        if self.add_eos is not None:
+            config.pop(ROWS_END_IN_EOS, None)
+        encoder = load_encoder(saved, RowOptions(add_bos=self.add_bos, add_eos=self.add_eos))
+        after = [] if ROWS_END_IN_EOS in config else encoder.after
+        ids = {encoder.backend.token_of(number) or "": number for number in encoder.before + after}
+        tokens = [
+            [encoder.backend.token_of(n) or "" for n in end] for end in (encoder.before, after)
+        ]
+        spec = saved.json(SPEC) | {"post_processor": components.template(ids, *tokens)}
+        return Saved(saved.files | {SPEC: as_json(spec), CONFIG: as_json(config, 2)})
 
     def _new_characters(self, base: JsonBackend, words: Sequence[WordCounts]) -> list[str]:
-        """What a BPE over characters lacks to cover the text, in half the room at most."""
+        """What a BPE over characters lacks to cover the text.
+
+        With byte fallback no text is lost, so characters take at most half of the new ids.
+        """
         model = base.spec["model"]
         if base.word_rule.in_bytes or model["end_of_word_suffix"]:
             return []
@@ -87,17 +121,44 @@ class ExtendedBpe(Model):
             model["continuing_subword_prefix"] or "",
         )
         commonest = characters.commonest_first(counts)
-        totals = counts[commonest].sum(axis=1)
-        is_needed = (np.cumsum(totals) - totals < _COVERAGE * totals.sum()) & (
-            totals >= self.min_frequency
-        )
+        room = (self.vocab_size or 0) - base.vocab_size
+        if model["byte_fallback"]:
+            totals = counts[commonest].sum(axis=1)
+            is_needed = np.cumsum(totals) - totals < _COVERAGE * totals.sum()
+            needed, room = commonest[is_needed & (totals >= self.min_frequency)], room // 2
+        else:
+            needed = commonest[: characters.alphabet_size(words, commonest)]
         forms = (
             start + chr(point)
-            for point in commonest[is_needed]
+            for point in needed
             for start in ("", prefix if counts[point, 1] else "")
         )
         lacking = [token for token in dict.fromkeys(forms) if base.id_of(token) is None]
-        return lacking[: ((self.vocab_size or 0) - base.vocab_size) // 2]
+        return lacking[:room]
+
+
+def _check_unknown_share(base: JsonBackend, words: Sequence[WordCounts]) -> None:
+    if base.unknown_id is None:
+        return
+    totals = np.zeros(base.vocab_size, np.int64)
+    for table in words:
+        tally_rows(totals, base.tokenize(table.words), table.counts)
+    # Merging can at most leave one token for each word, and it never removes an unknown one.
+    unknown = totals[base.unknown_id]
+    share = unknown / max(unknown, sum(table.counts.sum() for table in words))
+    if share >= MOST_UNKNOWN:
+        raise TokenmillError(
+            f"Up to {share:.2%} of the tokens would be unknown, since the old tokenizer lacks "
+            "characters of this text; raise --vocab-size, or train a new tokenizer."
+        )
+
+
+def _rules_of(base: JsonBackend) -> Callable[[str], bool] | None:
+    """For a BPE from SentencePiece, whose words may hold what its trainer kept apart."""
+    model, steps = base.spec["model"], base.word_rule.pre_tokenizers
+    if not (base.word_rule.marker or any(step["type"] == "Metaspace" for step in steps)):
+        return None
+    return follows_rules_of(left + right for left, right in model["merges"])
 
 
 def _grown(base: JsonBackend, tokens: Sequence[str], new_merges: Merges) -> Saved:
@@ -105,9 +166,10 @@ def _grown(base: JsonBackend, tokens: Sequence[str], new_merges: Merges) -> Save
     vocab = _old_vocab(base) | {token: n for n, token in enumerate(tokens, base.vocab_size)}
     merges = [*base.spec["model"]["merges"], *new_merges]
     spec = base.spec | {"model": base.spec["model"] | {"vocab": vocab, "merges": merges}}
-    kept = {
-        name: data for name, data in base.complete_files().items() if name in ABOUT_THE_TOKENIZER
-    }
+    files = base.complete_files()
+    kept = {name: data for name, data in files.items() if name in TRANSFORMERS_FILES}
+    if "vocab_size" in (config := Saved(kept).json(CONFIG)):
+        kept[CONFIG] = as_json(config | {"vocab_size": base.vocab_size + len(tokens)}, 2)
     return Saved(kept | {SPEC: as_json(spec)} | bpe_files(vocab, merges))
 
 
@@ -133,7 +195,7 @@ def _alphabet(base: JsonBackend) -> bpe_trainer.Alphabet:
     for token, number in vocab.items():
         tokens[number] = token
 
-    # These stand for other text than they spell, so nothing merges with them.
+    # The unknown token and the byte tokens do not spell their text, so nothing merges with them.
     symbols = np.arange(len(tokens), dtype=np.uint32)
     stand_ins = [model["unk_token"], *(BYTE_TOKENS if model["byte_fallback"] else ())]
     symbols[[vocab[token] for token in stand_ins if token in vocab]] = BARRIER

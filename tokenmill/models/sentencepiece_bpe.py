@@ -12,6 +12,7 @@ class SentencePieceBpe(SentencePieceModel):
     """`--model sentencepiece-bpe`."""
 
     MODEL_TYPE: ClassVar = "bpe"
+    LONGEST_WORD: ClassVar = 1 << 15  # The library numbers positions in 16 bits.
 
     vocab_size: int = 32_000
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from tokenmill.counts.counting import split_counts, sum_counts
 from tokenmill.counts.word_counts import WordCounts
 from tokenmill.kernels import arrow, class_split
+from tokenmill.kernels.cut import cut_long
 from tokenmill.kernels.ragged import Array, Ragged
 from tokenmill.kernels.utf8 import CODE_POINTS, code_points, spell, strings_of
 from tokenmill.tokenization.spec import reference
@@ -27,10 +28,11 @@ _OLD_BLOCKS = np.r_[0:0x500, 0xE00:0xE80, 0x1E00:0x2000, 0x3041:0x30FB, 0x4E00:0
 """Where no letter is newer than the library's table of scripts."""
 
 
-def simplify(words: Sequence[WordCounts], options: Mapping[str, Any]) -> WordCounts:
+def simplify(words: Sequence[WordCounts], options: Mapping[str, Any], longest: int) -> WordCounts:
     """The same statistics in fewer words, since the trainer's time follows their number.
 
     No piece spans a letter and a punctuation mark, so `▁casa,` and `▁casa.` can both be `▁casa`.
+    A word of more than `longest` bytes is cut into parts.
     """
     classes = np.full(CODE_POINTS, class_split.GLUE, np.uint8)
     if options["split_by_unicode_script"]:
@@ -44,7 +46,9 @@ def simplify(words: Sequence[WordCounts], options: Mapping[str, Any]) -> WordCou
 
     def split(strings: Ragged) -> tuple[Ragged, Array]:
         plain = pc.replace_substring_regex(arrow.strings_to_arrow(strings), spellings, _BOUNDARY)
-        return class_split.split_by_class(arrow.strings_from_arrow(plain), classes)
+        return cut_long(
+            *class_split.split_by_class(arrow.strings_from_arrow(plain), classes), longest
+        )
 
     return sum_counts(split_counts(part, split) for part in words)
 

@@ -19,13 +19,21 @@ from tokenmill.models.sentencepiece_input import simplify, write_tsv
 from tokenmill.models.sentencepiece_options import check_passed_options
 from tokenmill.models.sentencepiece_process import run_trainer
 from tokenmill.models.special import WithSpecialTokens
-from tokenmill.tokenization.sentencepiece_proto import ModelProto, NormalizerSpec, convert, split_of
-from tokenmill.tokenization.spec.saved import Saved
+from tokenmill.tokenization.sentencepiece_proto import (
+    ModelProto,
+    NormalizerSpec,
+    convert,
+    word_rule_of,
+)
+from tokenmill.tokenization.spec.components import MARKER
+from tokenmill.tokenization.spec.folder import Saved
 from tokenmill.tokenization.words import WordRule
 from tokenmill.tokenization.words.normalizers import SENTENCEPIECE
 
 _THREADS = 4
 """Fixed, because the library's sums depend on it."""
+_SCORE_STEP = 1 / 128
+"""Sums of such scores are exact, so SentencePiece's 32 bits and `tokenizers`' 64 choose alike."""
 _OWN_OPTIONS = (
     "vocab_size",
     "character_coverage",
@@ -53,11 +61,13 @@ def _built_in_rules(name: str) -> bytes:
 class SentencePieceModel(WithSpecialTokens):
     DEFAULT_ROLES: ClassVar = {"pad": "<pad>", "unk": "<unk>", "bos": "<s>", "eos": "</s>"}
     MODEL_TYPE: ClassVar[str]
+    LONGEST_WORD: ClassVar[int]
+    """In bytes. The trainer is given a longer word in parts."""
     SAVES_ITS_WORD_RULE: ClassVar = False
 
     vocab_size: int
     character_coverage: float = 0.9995
-    normalization_rule_name: str = "nmt_nfkc_cf"
+    normalization_rule_name: str = "nmt_nfkc"
     remove_extra_whitespaces: bool = True
     add_dummy_prefix: bool = True
     split_by_unicode_script: bool = True
@@ -88,7 +98,7 @@ class SentencePieceModel(WithSpecialTokens):
     def word_rule(self) -> WordRule:
         # The library's own normalizer gives the library's pieces. The saved one differs a little.
         normalizer = {"type": SENTENCEPIECE, "rule": self.normalization_rule_name}
-        return split_of(self._rules(), [normalizer])
+        return word_rule_of(self._rules(), [normalizer])
 
     def check_trainable(self) -> None:
         super().check_trainable()
@@ -102,12 +112,14 @@ class SentencePieceModel(WithSpecialTokens):
                 raise UsageError(error) from None
 
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
-        proto = self._train(simplify(words, self._options()), advance)
+        proto = self._train(simplify(words, self._options(), self.LONGEST_WORD), advance)
         proto.normalizer_spec.CopyFrom(self._rules())
         for scratch in ("input", "input_format", "model_prefix", "seed_sentencepieces_file"):
             proto.trainer_spec.ClearField(scratch)
-        listing = "".join(f"{each.piece}\t{each.score:g}\n" for each in proto.pieces)
-        files = convert(proto, self.template) | {
+        for piece in proto.pieces:
+            piece.score = round(piece.score / _SCORE_STEP) * _SCORE_STEP
+        listing = "".join(f"{each.piece}\t{each.score:.9g}\n" for each in proto.pieces)
+        files = convert(proto, self.roles, **self.template) | {
             f"{self.model_prefix}.model": proto.SerializeToString(),
             f"{self.model_prefix}.vocab": listing.encode(),
         }
@@ -115,7 +127,7 @@ class SentencePieceModel(WithSpecialTokens):
 
     @abstractmethod
     def _progress(self, line: str) -> int | None:
-        """How far a line of the library's log says that it has come."""
+        """The progress that a line of the library's log reports, if any."""
 
     def _prepare(self, words: WordCounts, folder: Path) -> dict[str, Any]:
         """Write the trainer's input, and return any options that name it."""
@@ -148,20 +160,20 @@ class SentencePieceModel(WithSpecialTokens):
             "num_threads": _THREADS,
         }
         special, roles = self.all_special_tokens, self.roles
+        first_roles: dict[str, str] = {}
         for role, default in self.DEFAULT_ROLES.items():
             options[f"{role}_piece"] = roles.get(role, default)
             # Where one token has two roles, the library takes the id for the first alone.
-            is_first = role in roles and list(roles.values()).index(roles[role]) == list(
-                roles
-            ).index(role)
+            is_first = role in roles and first_roles.setdefault(roles[role], role) == role
             options[f"{role}_id"] = special.index(roles[role]) if is_first else -1
         placed = [roles.get(role) for role in self.DEFAULT_ROLES]
         lists = {
-            "control_symbols": [token for token in special if token not in placed],
+            "control_symbols": [
+                each for each in special if each not in (*placed, *self.user_defined_symbols)
+            ],
             "user_defined_symbols": list(self.user_defined_symbols),
         }
-        return (
-            options
-            | {name: items for name, items in lists.items() if items}
-            | (self.sentencepiece or {})
-        )
+        options |= {name: items for name, items in lists.items() if items}
+        options |= self.sentencepiece or {}
+        # In text with few spaces the marker is too rare to keep, and its bytes decode as `▁`.
+        return options | {"required_chars": f"{options.get('required_chars', '')}{MARKER}"}

@@ -1,12 +1,14 @@
 """Special tokens, and the roles that they play."""
 
+import re
 from dataclasses import dataclass
 from typing import ClassVar
 
 from tokenmill.errors import UsageError
 from tokenmill.models.base import Model
-from tokenmill.tokenization import assembly
+from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.reference import Spec
+from tokenmill.tokenization.spec.roles import GPT2_EOS, USUAL_SPELLINGS, usual_tokens
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +19,8 @@ class WithSpecialTokens(Model):
     """In order of id."""
     DEFAULT_TEMPLATE: ClassVar[tuple[str, ...]] = ("bos", "eos")
     NEEDS_UNKNOWN: ClassVar[bool] = True
+    ORDINARY_TOKENS: ClassVar[str | None] = "(?s)."
+    """A pattern of spellings that text gives anyway, so that a special token cannot have one."""
 
     special_tokens: tuple[str, ...] | None = None
     bos_token: str | None = None
@@ -32,17 +36,22 @@ class WithSpecialTokens(Model):
         if self.NEEDS_UNKNOWN and "unk" not in self.roles:
             raise UsageError("This model needs an --unk-token.")
 
+    def check_trainable(self) -> None:
+        super().check_trainable()
+        for token in self.all_special_tokens if self.rules > 1 and self.ORDINARY_TOKENS else ():
+            if re.fullmatch(self.ORDINARY_TOKENS or "", token):
+                raise UsageError(
+                    f"The special token {token!r} is spelled as an ordinary token is, so text "
+                    f"would get its id; choose a spelling such as '<{token}>'."
+                )
+
     @property
     def roles(self) -> dict[str, str]:
-        """Given a list of special tokens, a default that is not on it has no role."""
-        listed = self.special_tokens
+        names = dict.fromkeys([*self.DEFAULT_ROLES, *USUAL_SPELLINGS])
+        named = {role: getattr(self, f"{role}_token") for role in names}
         roles = {
-            role: token if listed is None or token in listed or self._needs(role) else ""
-            for role, token in self.DEFAULT_ROLES.items()
+            role: self._default(role) if each is None else each for role, each in named.items()
         }
-        for role in ("bos", "eos", "pad", "unk", "mask"):
-            if (token := getattr(self, f"{role}_token")) is not None:
-                roles[role] = token
         return {role: token for role, token in roles.items() if token}
 
     @property
@@ -51,18 +60,24 @@ class WithSpecialTokens(Model):
         return list(dict.fromkeys([*(self.special_tokens or ()), *self.roles.values()]))
 
     @property
-    def template(self) -> dict[str, str]:
-        """The `bos` and the `eos` that go around a text, if they do."""
+    def template(self) -> dict[str, list[str]]:
+        """The `bos` and the `eos` that the saved tokenizer puts around a text, if it does."""
         asked = {"bos": self.add_bos, "eos": self.add_eos}
         used = (
             role
             for role, add in asked.items()
             if add or (add is None and role in self.DEFAULT_TEMPLATE)
         )
-        return {role: self.roles[role] for role in used if role in self.roles}
+        return {role: [self.roles[role]] for role in used if role in self.roles}
 
-    def _needs(self, role: str) -> bool:
-        return role == "unk" and self.NEEDS_UNKNOWN
+    def _default(self, role: str) -> str:
+        """The token for a role that no option names. Of `special_tokens`, a usual one has it."""
+        default, listed = self.DEFAULT_ROLES.get(role, ""), self.special_tokens
+        if listed is None or default in listed:
+            return default
+        usual = usual_tokens(role, listed) if self.rules > 1 else []
+        usual = [token for token in usual if (role, token) != ("bos", GPT2_EOS)]
+        return next(iter(usual), default if role == "unk" and self.NEEDS_UNKNOWN else "")
 
     def _with_special_tokens(self, vocab: dict[str, int]) -> dict[str, int]:
         """The vocabulary, followed by the special tokens that it lacks."""
@@ -76,4 +91,4 @@ class WithSpecialTokens(Model):
         # A mask stands for a word together with the space before it.
         mask = self.roles.get("mask")
         tokens = self.all_special_tokens
-        return [assembly.added_token(each, vocab[each], lstrip=each == mask) for each in tokens]
+        return [components.added_token(each, vocab[each], lstrip=each == mask) for each in tokens]

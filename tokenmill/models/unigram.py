@@ -27,6 +27,7 @@ class Unigram(SentencePieceModel):
     """`--model unigram`."""
 
     MODEL_TYPE: ClassVar = "unigram"
+    LONGEST_WORD: ClassVar = 1024  # The time for a word grows as the square of its length.
 
     vocab_size: int = 8000
     seed_sentencepiece_size: int = 1_000_000

@@ -18,8 +18,8 @@ from tokenmill.models.vocab_files import numbered, size_of
 from tokenmill.settings.options import MAX_VOCAB_SIZE
 from tokenmill.tokenization import assembly
 from tokenmill.tokenization.spec import components
+from tokenmill.tokenization.spec.folder import Saved, as_json
 from tokenmill.tokenization.spec.reference import Spec
-from tokenmill.tokenization.spec.saved import Saved, as_json
 from tokenmill.tokenization.words import WordRule
 from tokenmill.tokenization.words.by_library import rows_matching
 
@@ -30,6 +30,7 @@ class Word(WithSpecialTokens):
 
     DEFAULT_ROLES: ClassVar = {"pad": "<pad>", "unk": "<unk>", "bos": "<bos>", "eos": "<eos>"}
     DEFAULT_TEMPLATE: ClassVar[tuple[str, ...]] = ()
+    ORDINARY_TOKENS: ClassVar = None
 
     min_frequency: int = 1
 
@@ -66,19 +67,19 @@ class Word(WithSpecialTokens):
     def from_vocab(self, vocab: dict[str, int], merges: Merges) -> Trained:
         vocab = self._with_special_tokens(vocab)
         files = assembly.assemble(
-            split=self.word_rule,
+            rule=self.word_rule,
             model={"type": "WordLevel", "vocab": vocab, "unk_token": self.roles["unk"]},
             added_tokens=self._added_tokens(vocab),
-            post_processor=assembly.template(vocab, **self.template),
+            post_processor=components.template(vocab, **self.template),
             roles=self.roles,
             **self._particulars(),
         )
         return Trained(Saved(files | {"vocab.json": as_json(vocab)}), size_of(vocab))
 
     def _particulars(self) -> dict[str, Any]:
-        """Its decoders, and any entries for its config."""
+        """The model's decoders, and any entries for its config."""
         decoders: tuple[Spec, ...] = (
-            # It puts a space before each token that lacks the prefix, and no word can have it.
+            # No word has this prefix, so the decoder puts a space before each token.
             {"type": "WordPiece", "prefix": "##", "cleanup": False},
             {"type": "Fuse"},
             components.replace({"Regex": r" (?=[.,!?:;\n])"}, ""),

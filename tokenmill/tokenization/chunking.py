@@ -8,16 +8,21 @@ words        "la"  " la"  " l"  "'"  "ala"
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
+
+import numpy as np
 
 from tokenmill.corpus.documents import Documents, Labels
 from tokenmill.kernels.arrow import strings_from_arrow
 from tokenmill.kernels.dictionary import Dictionary
-from tokenmill.kernels.ragged import Ragged
+from tokenmill.kernels.ragged import Ragged, concatenate
 from tokenmill.tokenization.words import WordFinder
 
 DICTIONARY_BYTES = 128 << 20
 """The dictionaries start afresh at this size, so memory does not follow the size of a shard."""
+_SPLIT_BYTES = 1 << 22
+"""About so much text is split at once, since its words can take nine times the room."""
 
 
 class ChunkBatch(NamedTuple):
@@ -33,9 +38,9 @@ class ChunkBatch(NamedTuple):
     labels: Labels
 
 
-def chunk(batches: Iterable[Documents], split: WordFinder) -> Iterator[ChunkBatch]:
+def chunk(batches: Iterable[Documents], rule: WordFinder) -> Iterator[ChunkBatch]:
     """Dictionary-encode the batches of a shard."""
-    cut, split_chunks = split.cuts.cutter(), split.splitter()
+    cut, split_chunks = rule.cuts.cutter(), rule.splitter()
     chunks, words = Dictionary(), Dictionary()
     for texts, labels in batches:
         if chunks.nbytes + words.nbytes > DICTIONARY_BYTES:
@@ -44,13 +49,23 @@ def chunk(batches: Iterable[Documents], split: WordFinder) -> Iterator[ChunkBatc
 
         all_chunks, first_chunks = cut(strings_from_arrow(texts))
         chunk_ids = chunks.add(all_chunks)
-        their_words, first_words = split_chunks(chunks.strings.slice(known_chunks, len(chunks)))
-        word_ids = words.add(their_words)
+        new_chunks = []
+        for some in _slices(chunks.strings.slice(known_chunks, len(chunks))):
+            their_words, first_words = split_chunks(some)
+            new_chunks.append(Ragged(words.add(their_words), first_words))
+        new_chunks = [concatenate(*new_chunks)] if new_chunks[1:] else new_chunks
 
         yield ChunkBatch(
             documents=Ragged(chunk_ids, first_chunks),
-            new_chunks=Ragged(word_ids, first_words),
+            new_chunks=new_chunks[0],
             new_words=words.strings.slice(known_words, len(words)),
             is_fresh=not known_chunks,
             labels=labels,
         )
+
+
+def _slices(chunks: Ragged) -> Iterator[Ragged]:
+    """The chunks in runs of about `_SPLIT_BYTES`. There is always a run, which may be empty."""
+    limits = np.arange(chunks.offsets[0] + _SPLIT_BYTES, chunks.offsets[-1], _SPLIT_BYTES)
+    for start, stop in pairwise([0, *np.searchsorted(chunks.offsets, limits), chunks.rows]):
+        yield chunks.slice(start, stop)

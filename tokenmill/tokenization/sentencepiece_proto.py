@@ -1,25 +1,41 @@
 """Expressing a SentencePiece model as a tokenizer.json."""
 
 import base64
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+import sentencepiece
 from sentencepiece import sentencepiece_model_pb2
 
+from tokenmill.errors import TokenmillError
 from tokenmill.tokenization import assembly
 from tokenmill.tokenization.spec import components, reference
 from tokenmill.tokenization.spec.components import MARKER, escape
+from tokenmill.tokenization.spec.folder import PROTO, Saved
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.words import WordRule
 
 ModelProto: TypeAlias = sentencepiece_model_pb2.ModelProto
 NormalizerSpec: TypeAlias = sentencepiece_model_pb2.NormalizerSpec
 TrainerSpec: TypeAlias = sentencepiece_model_pb2.TrainerSpec
-_Piece: Any = ModelProto.SentencePiece
+Piece: Any = ModelProto.SentencePiece
 
 _STAND_IN = 0x10F000
 """A private-use character. With one of those after it, it stands for a user's symbol."""
 _BYTE_PIECE = "<(?=0x[0-9A-F]{2}>)"
+
+
+def load(saved: Saved) -> sentencepiece.SentencePieceProcessor:
+    library = sentencepiece.SentencePieceProcessor()
+    try:
+        library.load_from_serialized_proto(saved.files[PROTO])
+    except (RuntimeError, ValueError):
+        raise TokenmillError(f"{saved.name}: not a SentencePiece model.") from None
+    return library
+
+
+def parse(saved: Saved) -> ModelProto:
+    return ModelProto.FromString(load(saved).serialized_model_proto())
 
 
 def normalizers_of(rules: NormalizerSpec) -> list[Spec]:
@@ -33,7 +49,7 @@ def normalizers_of(rules: NormalizerSpec) -> list[Spec]:
     return steps
 
 
-def split_of(
+def word_rule_of(
     rules: NormalizerSpec, normalizers: Sequence[Spec], *, splits: bool = True
 ) -> WordRule:
     """These normalizers, then SentencePiece's rules for spaces. Each word starts at a `▁`."""
@@ -50,18 +66,22 @@ def split_of(
     return WordRule(tuple(steps), (components.metaspace(scheme, split=splits),))
 
 
-def roles_of(proto: ModelProto) -> dict[str, str]:
-    special = _pieces(proto, _Piece.CONTROL, _Piece.UNKNOWN)
+def roles_of(proto: ModelProto, *, as_stored: bool = False) -> dict[str, str]:
+    """The special token for each role. Unless `as_stored`, a user's symbol can have one."""
+    special = _pieces(proto, Piece.CONTROL, Piece.UNKNOWN)
+    special += [] if as_stored else _pieces(proto, Piece.USER_DEFINED)
     named = {
         role: getattr(proto.trainer_spec, f"{role}_piece") for role in ("bos", "eos", "pad", "unk")
     }
     return {role: piece for role, piece in named.items() if piece in special}
 
 
-def convert(proto: ModelProto, template: Collection[str] = ()) -> dict[str, bytes]:
+def convert(
+    proto: ModelProto, roles: Mapping[str, str], **template: Sequence[str]
+) -> dict[str, bytes]:
     """The files that `AutoTokenizer` opens, or none for a kind that they cannot express.
 
-    `template` holds `bos`, `eos`, both or neither.
+    `template` gives the tokens for `bos` and `eos` that go around a text.
     """
     trainer = proto.trainer_spec
     is_bpe = trainer.model_type == TrainerSpec.BPE
@@ -71,17 +91,18 @@ def convert(proto: ModelProto, template: Collection[str] = ()) -> dict[str, byte
     ):
         return {}
     vocab = {each.piece: number for number, each in enumerate(proto.pieces)}
-    special, roles = _pieces(proto, _Piece.CONTROL, _Piece.UNKNOWN), roles_of(proto)
-    normal = _pieces(proto, _Piece.NORMAL)
-    symbols = sorted(_pieces(proto, _Piece.USER_DEFINED), key=len, reverse=True)
+    special = _pieces(proto, Piece.CONTROL, Piece.UNKNOWN)
+    normal = _pieces(proto, Piece.NORMAL)
+    symbols = sorted(_pieces(proto, Piece.USER_DEFINED), key=len, reverse=True)
     normalizers = _sparing(symbols, normalizers_of(proto.normalizer_spec))
     splits = not any(MARKER in piece[1:] for piece in normal)
-    base = split_of(proto.normalizer_spec, normalizers, splits=splits)
+    base = word_rule_of(proto.normalizer_spec, normalizers, splits=splits)
 
     steps = [components.split_on({"Regex": "|".join(map(escape, symbols))})] if symbols else []
     if symbols or not is_bpe:
         # These models would find `</s>` or `<0x41>` in a text, so such a spelling is split in two.
-        starts = [f"{escape(each[0])}(?={escape(each[1:])})" for each in special if each[1:]]
+        halves = [_halves(each, is_bpe) for each in special if each[1:]]
+        starts = [f"{escape(start)}(?={escape(rest)})" for start, rest in halves]
         pattern = "|".join([*starts, _BYTE_PIECE])
         steps.append(components.split_on({"Regex": pattern}, "MergedWithPrevious"))
 
@@ -91,13 +112,13 @@ def convert(proto: ModelProto, template: Collection[str] = ()) -> dict[str, byte
     else:
         scores = [(each.piece, each.score) for each in proto.pieces]
         model = {"type": "Unigram", "unk_id": vocab.get(roles.get("unk")), "vocab": scores}
-    ends = (roles.get(role) if role in template else None for role in ("bos", "eos"))
+    added = dict.fromkeys([*special, *roles.values()])
     stripped = int(proto.normalizer_spec.add_dummy_prefix)
     return assembly.assemble(
-        split=WordRule(base.normalizers, (*base.pre_tokenizers, *steps)),
+        rule=WordRule(base.normalizers, (*base.pre_tokenizers, *steps)),
         model=model | {"byte_fallback": trainer.byte_fallback},
-        added_tokens=[assembly.added_token(each, vocab[each]) for each in special],
-        post_processor=assembly.template(vocab, *ends),
+        added_tokens=[components.added_token(each, vocab[each]) for each in added],
+        post_processor=components.template(vocab, **template),
         decoders=(
             components.replace({"String": MARKER}, " "),
             {"type": "ByteFallback"},
@@ -110,6 +131,16 @@ def convert(proto: ModelProto, template: Collection[str] = ()) -> dict[str, byte
 
 def _pieces(proto: ModelProto, *types: int) -> list[str]:
     return [each.piece for each in proto.pieces if each.type in types]
+
+
+def _halves(spelling: str, is_bpe: bool) -> tuple[str, str]:
+    """Where to split a special token's spelling: if possible, where no piece could span the split.
+
+    A BPE's is always after one character, since stored word counts are named by the pattern.
+    """
+    changes = (n for n in range(1, len(spelling)) if spelling[n].isalpha() != spelling[0].isalpha())
+    at = 1 if is_bpe else next(changes, 1)
+    return spelling[:at], spelling[at:]
 
 
 def _sparing(symbols: Sequence[str], normalizers: list[Spec]) -> list[Spec]:
@@ -128,7 +159,7 @@ def _sparing(symbols: Sequence[str], normalizers: list[Spec]) -> list[Spec]:
 
 def _merges(proto: ModelProto) -> list[tuple[str, str]]:
     """SentencePiece joins any two pieces that spell a third, the best-scored third first."""
-    scores = {each.piece: each.score for each in proto.pieces if each.type == _Piece.NORMAL}
+    scores = {each.piece: each.score for each in proto.pieces if each.type == Piece.NORMAL}
     return [
         (piece[:at], piece[at:])
         for piece in sorted(scores, key=lambda piece: -scores[piece])

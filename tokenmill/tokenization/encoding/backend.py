@@ -13,15 +13,15 @@ class Backend(Protocol):
 
     @property
     def tokenize(self) -> Callable[[Ragged], Ragged]:
-        """Gives the ids of each of the split's words."""
+        """Gives the ids of each word that the word rule finds."""
 
     @property
     def obstacle(self) -> str:
-        """Why its documents cannot be cut, or nothing if they can."""
+        """Why documents cannot be cut into chunks. Empty if they can."""
 
     @property
     def added_pattern(self) -> str:
-        """What a document must not hold if it is to be cut, in RE2, or nothing."""
+        """An RE2 pattern of added tokens. A document that matches is encoded whole."""
 
     @property
     def is_lossless(self) -> bool:
@@ -34,6 +34,10 @@ class Backend(Protocol):
     @property
     def special_tokens(self) -> dict[str, tuple[str, int]]:
         """The token and its id, by role: `bos`, `eos`, `pad`, `unk` or `mask`."""
+
+    @property
+    def unknown_id(self) -> int | None:
+        """The id for text that has no token. None if no text can become that token."""
 
     @property
     def template(self) -> tuple[list[int], list[int]]:
@@ -49,4 +53,4 @@ class Backend(Protocol):
     def decode(self, ids: Sequence[int], *, skip_special_tokens: bool) -> str: ...
 
     def complete_files(self) -> dict[str, bytes]:
-        """Its files, with whatever more `AutoTokenizer` needs."""
+        """The tokenizer's files, with whatever more `AutoTokenizer` needs."""

@@ -25,7 +25,7 @@ from tokenmill.tokenization.encoding.memo import Memo
 from tokenmill.tokenization.encoding.sentencepiece_backend import SentencePieceBackend
 from tokenmill.tokenization.encoding.template import RowOptions, ends_of
 from tokenmill.tokenization.rows import Rows, id_type
-from tokenmill.tokenization.spec.saved import SPEC, Saved
+from tokenmill.tokenization.spec.folder import SPEC, Saved
 from tokenmill.tokenization.words import WordFinder
 from tokenmill.tokenization.words.by_library import rows_matching
 
@@ -34,14 +34,17 @@ _loading = threading.Lock()
 
 
 class Encoder:
-    """A tokenizer and the options of its rows, for one thread to use."""
+    """A tokenizer and the options of its rows, for one thread to use.
+
+    `before` and `after` are the ids around the text of each row.
+    """
 
     def __init__(self, backend: Backend, options: RowOptions) -> None:
         self.backend = backend
-        self._before, self._after = ends_of(backend, options)
+        self.before, self.after = ends_of(backend, options)
         self._dtype = id_type(backend.vocab_size)
         self._added_eos = (
-            self._after[-1:] if options.add_eos and options.parse_special_tokens else []
+            self.after[-1:] if options.add_eos and options.parse_special_tokens else []
         )
 
     @property
@@ -53,18 +56,23 @@ class Encoder:
         return f"Encoding on the fast path, by distinct chunk{but}."
 
     @property
+    def unknown_id(self) -> int | None:
+        """The id for text that has no token. None if no text can become that token."""
+        return self.backend.unknown_id
+
+    @property
     def pad_id(self) -> int:
-        """For rows that end in EOS, which pads where no other token does."""
-        return self.backend.special_tokens.get("pad", ("", self._after[-1]))[1]
+        """The id that pads packed rows: the pad token, or else the EOS that ends them."""
+        return self.backend.special_tokens.get("pad", ("", self.after[-1]))[1]
 
     def without_ends(self, row: Array) -> Array:
         """The ids of a row's text."""
-        return row[len(self._before) : len(row) - len(self._after)]
+        return row[len(self.before) : len(row) - len(self.after)]
 
-    def takes_chunks_of(self, split: WordFinder) -> bool:
-        """Whether batches that were dictionary-encoded with this split are all that it needs."""
+    def takes_chunks_of(self, rule: WordFinder) -> bool:
+        """Whether chunks that were found by this word rule can be encoded as they are."""
         backend = self.backend
-        return split == backend.word_rule and not (backend.obstacle or backend.added_pattern)
+        return rule == backend.word_rule and not (backend.obstacle or backend.added_pattern)
 
     def encode(self, batches: Iterable[Documents]) -> Iterator[Rows]:
         """Encode the batches of a shard."""
@@ -88,7 +96,7 @@ class Encoder:
                 words, chunks = RaggedBuilder(self._dtype), RaggedBuilder(self._dtype)
             words.append(self._tokenize(batch.new_words))
             chunks.append(gather(words.filled, batch.new_chunks))
-            ids = gather(chunks.filled, batch.documents, self._before, self._after)
+            ids = gather(chunks.filled, batch.documents, self.before, self.after)
             yield Rows(ids, batch.labels)
 
     def encode_texts(self, texts: list[str]) -> list[list[int]]:
@@ -96,7 +104,7 @@ class Encoder:
         rows = self.backend.encode_whole(texts)
         if self._added_eos:  # A text that spells its own EOS at its end gets no second one.
             rows = [row[:-1] if row[-1:] == self._added_eos else row for row in rows]
-        return [self._before + row + self._after for row in rows]
+        return [self.before + row + self.after for row in rows]
 
     @functools.cached_property
     def _tokenize(self) -> Memo:

@@ -9,30 +9,23 @@ from functools import cached_property, lru_cache
 from tokenmill.kernels.ragged import Ragged, lists_of
 from tokenmill.kernels.utf8 import texts_of
 from tokenmill.tokenization.encoding.plain_text import hide_special_tokens
-from tokenmill.tokenization.encoding.word_models import split_for, word_model
+from tokenmill.tokenization.encoding.word_models import BYTE_TOKENS, word_model, word_rule_for
 from tokenmill.tokenization.spec import reference
 from tokenmill.tokenization.spec.byte_level import CHARACTERS
-from tokenmill.tokenization.spec.components import byte_level, escape
-from tokenmill.tokenization.spec.reference import Spec
-from tokenmill.tokenization.spec.saved import (
-    BERT_ROLES,
+from tokenmill.tokenization.spec.components import byte_level, escape, with_current_patterns
+from tokenmill.tokenization.spec.folder import (
     CONFIG,
     GENERIC_CLASS,
+    ROWS_END_IN_EOS,
     SPEC,
     Saved,
     as_json,
 )
+from tokenmill.tokenization.spec.reference import Spec
+from tokenmill.tokenization.spec.roles import USUAL_SPELLINGS, candidates
 from tokenmill.tokenization.words import WordRule
 
-# Older folders leave the roles to their class in transformers, so the usual spellings stand in.
-_USUAL = {
-    "bos": ("<s>", "<bos>", "<|begin_of_text|>", "<|startoftext|>", "[CLS]", "<|endoftext|>"),
-    "eos": ("</s>", "<eos>", "<|end_of_text|>", "<|endoftext|>", "[SEP]"),
-    "pad": ("<pad>", "[PAD]"),
-    "unk": ("<unk>", "[UNK]"),
-    "mask": ("<mask>", "[MASK]"),
-}
-_BART_SPLIT = WordRule((), (byte_level(use_regex=True),), in_bytes=True)
+_BART_RULE = WordRule((), (byte_level(use_regex=True),), in_bytes=True)
 _OVERRIDES = ("tokenizer_class", "auto_map", "add_bos_token", "add_eos_token")
 
 
@@ -40,7 +33,9 @@ _OVERRIDES = ("tokenizer_class", "auto_map", "add_bos_token", "add_eos_token")
 def _parse(saved: Saved, parse_special_tokens: bool) -> tuple[reference.Tokenizer, Spec]:
     """A job loads its tokenizer and then its copy, which differs only in the config."""
     library = reference.Tokenizer(
-        saved.text(SPEC), saved.name, parse_special_tokens=parse_special_tokens
+        with_current_patterns(saved.text(SPEC)),
+        saved.name,
+        parse_special_tokens=parse_special_tokens,
     )
     return library, library.spec()
 
@@ -58,9 +53,15 @@ class JsonBackend:
         highest = len(vocab) - 1 if isinstance(vocab, list) else max(vocab.values(), default=0)
         ids = [highest, *(token["id"] for token in added), *self.template[0], *self.template[1]]
         self.vocab_size: int = max(ids) + 1
-        self.special_tokens = self._find_roles(saved)
+        # In an older output's config, a null does not rule out a token's usual spelling.
+        entries = saved.config().items()
+        self._config = {k: v for k, v in entries if v is not None or not saved.as_stored}
+        self.special_tokens = self._find_roles()
+        has_eos = "eos" in self.special_tokens and not saved.as_stored
+        if has_eos and self._config.get(ROWS_END_IN_EOS) and not self.template[1]:
+            self.template[1].append(self.special_tokens["eos"][1])
 
-        self.word_rule = split_for(self.spec)
+        self.word_rule = word_rule_for(self.spec)
         live = [token for token in added if parse_special_tokens or not token["special"]]
         self.added_pattern = "|".join(escape(token["content"]) for token in live)
         self.obstacle = self.word_rule.cuts.obstacle
@@ -98,6 +99,22 @@ class JsonBackend:
             and all(character in self.spec["model"]["vocab"] for character in CHARACTERS)
         )
 
+    @cached_property
+    def unknown_id(self) -> int | None:
+        model = self.spec["model"]
+        vocab = dict(model["vocab"]).keys()
+        is_mapped = any(step["type"] == "ByteLevel" for step in self.word_rule.pre_tokenizers)
+        prefix, suffix = (
+            model.get(key) or "" for key in ("continuing_subword_prefix", "end_of_word_suffix")
+        )
+        byte_forms = {a + b + c for a in ("", prefix) for b in CHARACTERS for c in ("", suffix)}
+        if (model.get("byte_fallback") and vocab >= set(BYTE_TOKENS)) or (
+            model["type"] in ("BPE", "Unigram") and is_mapped and vocab >= byte_forms
+        ):
+            return None
+        unknown: int | None = model.get("unk_id")
+        return self.id_of(model["unk_token"]) if model.get("unk_token") else unknown
+
     def sizes_after_merges(self) -> list[int]:
         """The size of a BPE's vocabulary before its first merge, and after each."""
         skip = len(self._model["continuing_subword_prefix"] or "")
@@ -115,17 +132,13 @@ class JsonBackend:
 
     def complete_files(self) -> dict[str, bytes]:
         files = self._saved.files | {SPEC: self._saved.files[SPEC].removeprefix(codecs.BOM_UTF8)}
-        config = self._saved.config()
+        config = self._config
         # Most classes put steps of their own in place of the file's, and so may give other ids.
-        is_bart = config.get("tokenizer_class") == "BartTokenizer" and self.word_rule == _BART_SPLIT
+        is_bart = config.get("tokenizer_class") == "BartTokenizer" and self.word_rule == _BART_RULE
         if is_bart or config.get("tokenizer_class") == GENERIC_CLASS:
             return files
         roles = {f"{role}_token": token for role, (token, _) in self.special_tokens.items()}
-        kept = {
-            key: value
-            for key, value in config.items()
-            if key not in _OVERRIDES and value is not None
-        }
+        kept = {key: value for key, value in config.items() if key not in _OVERRIDES}
         return files | {CONFIG: as_json({"tokenizer_class": GENERIC_CLASS} | roles | kept, 2)}
 
     @cached_property
@@ -146,17 +159,16 @@ class JsonBackend:
         if self._model is self.spec["model"]:
             return self._library
         # From the file's own text: the library may read its own scores back a bit off.
-        plain = hide_special_tokens(json.loads(self._saved.text(SPEC)), self.spec)
+        plain = hide_special_tokens(
+            json.loads(with_current_patterns(self._saved.text(SPEC))), self.spec
+        )
         return reference.Tokenizer(json.dumps(plain), self._saved.name)
 
-    def _find_roles(self, saved: Saved) -> dict[str, tuple[str, int]]:
-        config = saved.config()
+    def _find_roles(self) -> dict[str, tuple[str, int]]:
         special = {token["content"] for token in self.spec["added_tokens"] if token["special"]}
         roles: dict[str, tuple[str, int]] = {}
-        for role, usual in _USUAL.items():
-            named = (config.get(f"{name}_token") for name in (role, BERT_ROLES.get(role, role)))
-            tokens = [each.get("content") if isinstance(each, dict) else each for each in named]
-            for token in [*tokens, *(each for each in usual if each in special)]:
-                if isinstance(token, str) and (number := self.id_of(token)) is not None:
+        for role in USUAL_SPELLINGS:
+            for token in candidates(role, self._config, special):
+                if (number := self.id_of(token)) is not None:
                     roles.setdefault(role, (token, number))
         return roles

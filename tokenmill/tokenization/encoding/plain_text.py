@@ -4,6 +4,7 @@ The library can be told not to look for special tokens, but a model that has one
 may find it anyway, as T5's does with `</s>`. So they are renamed to what no text holds.
 """
 
+from tokenmill.tokenization.spec.components import escape, parts_of
 from tokenmill.tokenization.spec.reference import Spec
 
 _HIDING = "\U0010fffe\ufdd0 hidden from text \ufdef\U0010ffff"
@@ -18,6 +19,7 @@ def hide_special_tokens(spec: Spec, explicit: Spec) -> Spec:
     special = {token["content"] for token in explicit["added_tokens"] if token["special"]}
     # One character, or a plain word, is ordinary text as well and has no other token.
     hidden = {token for token in special if len(token) > 1 and not token.isalnum()}
+    hidden -= _users_symbols(hidden, explicit)
     changes: Spec = {}
     if model["type"] == "BPE":
         skip = len(model["continuing_subword_prefix"] or "")
@@ -38,6 +40,16 @@ def hide_special_tokens(spec: Spec, explicit: Spec) -> Spec:
         changes["unk_token"] = rename(model["unk_token"])
     added = [each | {"content": rename(each["content"])} for each in explicit["added_tokens"]]
     return spec | {"model": spec["model"] | changes, "added_tokens": added}
+
+
+def _users_symbols(tokens: set[str], spec: Spec) -> set[str]:
+    """The tokens that a converted SentencePiece model isolates in text, as its user asked."""
+    steps = parts_of("pretokenizers", spec["pre_tokenizer"])
+    if not steps or steps[0]["type"] != "Metaspace":
+        return set()
+    isolating = (step for step in steps if step.get("behavior") == "Isolated" and "pattern" in step)
+    patterns = "".join(f"|{step['pattern'].get('Regex')}|" for step in isolating)
+    return {token for token in tokens if f"|{escape(token)}|" in patterns}
 
 
 def is_hidden(token: str) -> bool:

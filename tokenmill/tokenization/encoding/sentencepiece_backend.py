@@ -6,12 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 import sentencepiece
 
-from tokenmill.errors import TokenmillError, UsageError
+from tokenmill.errors import UsageError
 from tokenmill.kernels.ragged import Ragged, lists_of
 from tokenmill.kernels.utf8 import texts_of
-from tokenmill.tokenization.sentencepiece_proto import ModelProto, TrainerSpec, convert, roles_of
+from tokenmill.tokenization.sentencepiece_proto import (
+    ModelProto,
+    Piece,
+    TrainerSpec,
+    convert,
+    load,
+    roles_of,
+)
 from tokenmill.tokenization.spec.components import MARKER
-from tokenmill.tokenization.spec.saved import PROTO, Saved
+from tokenmill.tokenization.spec.folder import PROTO, Saved
 from tokenmill.tokenization.words import Splitter
 from tokenmill.tokenization.words.cuts import Cuts
 from tokenmill.tokenization.words.normalizers import characters_only
@@ -38,18 +45,15 @@ class SentencePieceBackend:
         if parse_special_tokens:
             raise UsageError(f"{saved.name}: SentencePiece cannot parse special tokens in text.")
         self._data = saved.files[PROTO]
-        self._library = sentencepiece.SentencePieceProcessor()
-        try:
-            self._library.load_from_serialized_proto(self._data)
-        except (RuntimeError, ValueError):
-            raise TokenmillError(f"{saved.name}: not a SentencePiece model.") from None
+        self._library = load(saved)
         self._proto = ModelProto.FromString(self._data)
         self.vocab_size: int = len(self._proto.pieces)
         self.template: tuple[list[int], list[int]] = [], []
         self._ids = {piece.piece: number for number, piece in enumerate(self._proto.pieces)}
-        self.special_tokens = {
-            role: (token, self._ids[token]) for role, token in roles_of(self._proto).items()
-        }
+        self._roles = roles_of(self._proto, as_stored=saved.as_stored)
+        self.special_tokens = {role: (each, self._ids[each]) for role, each in self._roles.items()}
+        has_bytes = any(piece.type == Piece.BYTE for piece in self._proto.pieces)
+        self.unknown_id: int | None = None if has_bytes else self._library.unk_id()
         self.obstacle = _obstacle(self._proto)
 
         # Where spaces are kept, a chunk has its own, and the library must not add another.
@@ -82,7 +86,7 @@ class SentencePieceBackend:
         return str(self._library.decode(list(ids)))
 
     def complete_files(self) -> dict[str, bytes]:
-        return {PROTO: self._data, **convert(self._proto)}
+        return {PROTO: self._data, **convert(self._proto, self._roles)}
 
 
 def _obstacle(proto: ModelProto) -> str:

@@ -32,7 +32,7 @@ def ends_of(backend: Backend, options: RowOptions) -> tuple[list[int], list[int]
         before = [bos] * bool(options.add_bos) + [each for each in before if each != bos]
     if (eos := _id(backend, "eos", options.eos_token, options.add_eos)) is not None:
         after = [each for each in after if each != eos] + [eos] * bool(options.add_eos)
-    return before, after
+    return list(before), list(after)
 
 
 def _id(backend: Backend, role: str, token: str | None, wanted: bool | None) -> int | None:

@@ -21,47 +21,47 @@ WordModel = Callable[[Ragged], Ragged]
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
-def split_for(spec: Spec) -> WordRule:
-    """A tokenizer's split, with what its model shows about its words."""
-    split, model = WordRule.of(spec, in_bytes=False), spec["model"]
-    steps = split.pre_tokenizers
+def word_rule_for(spec: Spec) -> WordRule:
+    """A tokenizer's word rule, with what its model adds: bytes as symbols, or a word marker."""
+    rule, model = WordRule.of(spec, in_bytes=False), spec["model"]
+    steps = rule.pre_tokenizers
     if model["type"] != "BPE" or model["continuing_subword_prefix"] or model["end_of_word_suffix"]:
-        return split
+        return rule
     if steps and steps[-1]["type"] == "ByteLevel":
         has_unknown = model["unk_token"] is not None and model["unk_token"] not in model["vocab"]
-        return replace(split, in_bytes=not (model["byte_fallback"] or has_unknown))
+        return replace(rule, in_bytes=not (model["byte_fallback"] or has_unknown))
 
     # Llama 2 splits nothing, but none of its merges joins a word to the space after it.
     is_unsplit = not steps or (len(steps) == 1 and steps[0].get("split") is False)
     marker = steps[0].get("replacement") if steps else MARKER
     if not is_unsplit or model["ignore_merges"] or marker not in model["vocab"]:
-        return split
+        return rule
     spans = any(right[0] == marker != left[-1] for left, right in model["merges"] if left and right)
     drops = model["unk_token"] is None and not model["byte_fallback"]
-    return split if spans or drops else replace(split, marker=marker)
+    return rule if spans or drops else replace(rule, marker=marker)
 
 
-def word_model(model: Spec, split: WordRule) -> WordModel | None:
+def word_model(model: Spec, rule: WordRule) -> WordModel | None:
     """The model as kernels, unless it has an option that they lack."""
     if model.get("unk_token") is not None and model["unk_token"] not in model["vocab"]:
         return None
-    return _KINDS[model["type"]](model, split)
+    return _KINDS[model["type"]](model, rule)
 
 
-def _bpe(model: Spec, split: WordRule) -> WordModel | None:
+def _bpe(model: Spec, rule: WordRule) -> WordModel | None:
     vocab, prefix = model["vocab"], model["continuing_subword_prefix"] or ""
     fallback = [vocab.get(token) for token in BYTE_TOKENS if model["byte_fallback"]]
     if model["end_of_word_suffix"] or None in fallback:
         return None
     otherwise = unknown(vocab.get(model["unk_token"], MISSING), model["fuse_unk"], fallback)
-    ids = byte_ids(vocab) if split.in_bytes else character_ids(vocab, prefix)
-    speller = Speller(ids, split.in_bytes, otherwise)
+    ids = byte_ids(vocab) if rule.in_bytes else character_ids(vocab, prefix)
+    speller = Speller(ids, rule.in_bytes, otherwise)
     triples = [(vocab[a], vocab[b], vocab[a + b[len(prefix) :]]) for a, b in model["merges"]]
     merges = Merges(np.array(triples, np.uint32).reshape(-1, 3))
     if not model["ignore_merges"]:
         return lambda words: merges.apply(speller.spell(words))
 
-    look_up = _lookup(vocab, in_bytes=split.in_bytes)
+    look_up = _lookup(vocab, in_bytes=rule.in_bytes)
 
     def whole_words_first(words: Ragged) -> Ragged:
         found = look_up(words)

@@ -1,6 +1,8 @@
 """Parts of a tokenizer.json, written as `tokenizers` itself writes them."""
 
+import json
 import re
+from collections.abc import Mapping, Sequence
 
 from tokenmill.tokenization.spec.reference import Spec
 
@@ -36,8 +38,38 @@ def metaspace(prepend_scheme: str, *, split: bool = True) -> Spec:
 WORDS = split_on({"Regex": WORD_PATTERN}, "Removed", invert=True)
 CHARACTERS = split_on({"Regex": CHARACTER_PATTERN})
 REPEATED_SPACES = {"Regex": " {2,}"}
-SPARE_SPACES = {"Regex": r" +\z| +(?= )"}
-"""Those at the end, and all but the last of each run."""
+SPARE_SPACES = {"Regex": r" ++\z| +(?= )"}
+"""The spaces at the end of a text, and all but the last of each run."""
+_CURRENT_JSON, _STORED_JSON = json.dumps(SPARE_SPACES["Regex"]), json.dumps(r" +\z| +(?= )")
+"""The pattern in older files backtracks through a long run, up to the library's limit."""
+
+
+def with_current_patterns(text: str) -> str:
+    """Respell the patterns in some JSON, with no change to what they match."""
+    return text.replace(_STORED_JSON, _CURRENT_JSON)
+
+
+def with_stored_patterns(text: str) -> str:
+    """Undo `with_current_patterns`, for a name or a checksum that outputs hold."""
+    return text.replace(_CURRENT_JSON, _STORED_JSON)
+
+
+def added_token(token: str, number: int, *, lstrip: bool = False) -> Spec:
+    switches = {"single_word": False, "lstrip": lstrip, "rstrip": False, "normalized": False}
+    return {"id": number, "content": token, **switches, "special": True}
+
+
+def template(vocab: Mapping[str, int], bos: Sequence[str] = (), eos: Sequence[str] = ()) -> Spec:
+    """`BOS text EOS`, and for a pair, `second text EOS` after it with the type id 1."""
+
+    def part(text: str | None, tokens: Sequence[str], type_id: int) -> list[Spec]:
+        texts = [{"Sequence": {"id": text, "type_id": type_id}}] if text else []
+        return texts + [{"SpecialToken": {"id": each, "type_id": type_id}} for each in tokens]
+
+    single = part(None, bos, 0) + part("A", eos, 0)
+    used = {each: {"id": each, "ids": [vocab[each]], "tokens": [each]} for each in (*bos, *eos)}
+    pair = single + part("B", eos, 1)
+    return {"type": "TemplateProcessing", "single": single, "pair": pair, "special_tokens": used}
 
 
 def sequence(key: str, parts: tuple[Spec, ...]) -> Spec | None:

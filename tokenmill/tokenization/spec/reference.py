@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import tokenizers
 
@@ -12,7 +12,10 @@ from tokenmill.errors import TokenmillError
 Spec = dict[str, Any]
 """A tokenizer.json, or a part of one."""
 
+Result = TypeVar("Result")
+
 _PROBE_ID = 2**32 - 2
+_TOKEN_FIELDS = ("content", "single_word", "lstrip", "rstrip", "normalized", "special")
 
 
 @contextmanager
@@ -21,7 +24,7 @@ def _reporting(subject: str) -> Iterator[None]:
         yield
     except (KeyboardInterrupt, SystemExit, MemoryError):
         raise
-    except BaseException as error:  # The library raises plain Exceptions, and its panics are less.
+    except BaseException as error:  # The library's panics are not Exceptions.
         raise TokenmillError(f"{subject}: {error}.") from None
 
 
@@ -35,6 +38,15 @@ def check_regex(pattern: str, subject: str) -> None:
         tokenizers.Regex(pattern)
 
 
+def add_tokens(text: str, name: str, tokens: Sequence[Spec]) -> list[Spec]:
+    """The `added_tokens` of a tokenizer.json once these are added, or changed if it has them."""
+    with _reporting(f"{name}: not a tokenizer.json"):
+        tokenizer = tokenizers.Tokenizer.from_str(text)
+    options = [{key: token[key] for key in token.keys() & _TOKEN_FIELDS} for token in tokens]
+    tokenizer.add_tokens([tokenizers.AddedToken(**each) for each in options])
+    return list(json.loads(tokenizer.to_str())["added_tokens"])
+
+
 def matching(character_class: str, characters: str) -> str:
     """Those of the characters that are in a class. Python's Unicode tables are older than these."""
     remove_others = tokenizers.normalizers.Replace(tokenizers.Regex(f"[^{character_class}]+"), "")
@@ -43,12 +55,18 @@ def matching(character_class: str, characters: str) -> str:
 
 def normalizer(spec: Spec) -> Callable[[str], str]:
     normalize: Callable[[str], str] = _with_parts(normalizer=spec).normalizer.normalize_str
-    return normalize
+    return _reporting_if_regex(spec, normalize)
 
 
 def pre_tokenizer(spec: Spec) -> Callable[[str], list[str]]:
     split = _with_parts(pre_tokenizer=spec).pre_tokenizer.pre_tokenize_str
-    return lambda text: [word for word, _ in split(text)]
+    return _reporting_if_regex(spec, lambda text: [word for word, _ in split(text)])
+
+
+def _reporting_if_regex(spec: Spec, step: Callable[[str], Result]) -> Callable[[str], Result]:
+    """The library panics when a pattern backtracks ten million times."""
+    pattern = spec.get("pattern", {}).get("Regex")
+    return _reporting(f"The pattern {pattern} fails on a document")(step) if pattern else step
 
 
 def template(post_processor: Spec | None) -> tuple[list[int], list[int]]:

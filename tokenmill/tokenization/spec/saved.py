@@ -1,135 +1,171 @@
-"""A tokenizer's folder, in memory: finding one on disk or on the Hub, and writing one."""
+"""Finding a tokenizer's files on disk, at a URL or on the Hub."""
 
-import hashlib
-import json
 import os
 import re
 import tempfile
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import replace
+from fnmatch import fnmatch
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
 
 from tokenmill.errors import MissingFileError, TokenmillError
-from tokenmill.storage import Place, Store, is_url, place_of
+from tokenmill.storage import Place, is_url, place_of
+from tokenmill.tokenization import sentencepiece_proto
+from tokenmill.tokenization.spec.declared import with_declared_tokens
+from tokenmill.tokenization.spec.folder import (
+    ADDED_TOKENS,
+    CHAT_TEMPLATE,
+    COMPANIONS,
+    CONFIG,
+    PROTO,
+    ROLE_MAP,
+    SPEC,
+    TRANSFORMERS_FILES,
+    Saved,
+    as_json,
+)
+from tokenmill.tokenization.spec.signatures import check_signature
 
-SPEC, CONFIG, PROTO = "tokenizer.json", "tokenizer_config.json", "tokenizer.model"
-GENERIC_CLASS = "PreTrainedTokenizerFast"
-"""The class that takes a tokenizer.json as it is. In transformers 5, it is `TokenizersBackend`."""
+__all__ = ["PROTO", "SPEC", "Saved", "find_saved"]
 
-BERT_ROLES = {"bos": "cls", "eos": "sep"}
-"""What BERT's config calls the tokens at the ends of a text."""
-
-_ROLES = "special_tokens_map.json"
-ABOUT_THE_TOKENIZER = (CONFIG, _ROLES, "chat_template.jinja")
-_COMPANIONS = (*ABOUT_THE_TOKENIZER, "vocab.json", "merges.txt", "vocab.txt")
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(?<!\.json)(?<!\.model)")
+_MORE_TEMPLATES = "additional_chat_templates/*.jinja"
+_FETCHED = (SPEC, *COMPANIONS, "*.model", "*.vocab", _MORE_TEMPLATES)
+_NOT_FETCHED = ("*/*.model", "*/*.vocab")
+_USUAL_PROTOS = (PROTO, "spiece.model", "sentencepiece.bpe.model", "spm.model")
+_LARGEST_PROTO = 64 << 20
 
 
-@dataclass(frozen=True)
-class Saved:
-    """A tokenizer's files, by name. Without a tokenizer.json, it is a SentencePiece model."""
+def find_saved(source: str | os.PathLike[str], *, as_stored: bool = False) -> Saved:
+    """Read a tokenizer.json, a .model, a folder or an output, or else fetch a Hub name.
 
-    files: dict[str, bytes] = field(hash=False, repr=False)
-    name: str = field(default="the tokenizer", compare=False)
-    """Where it came from, for messages."""
-
-    def text(self, name: str) -> str:
-        try:
-            return self.files[name].decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise TokenmillError(f"{self.name}: not a {name} in UTF-8.") from None
-
-    @property
-    def main_file(self) -> str:
-        return SPEC if SPEC in self.files else PROTO
-
-    @property
-    def sha256(self) -> str:
-        return hashlib.sha256(self.files[self.main_file]).hexdigest()
-
-    def config(self) -> dict[str, Any]:
-        """What transformers' files say of it."""
-        config: dict[str, Any] = {}
-        for name in sorted(self.files.keys() & {_ROLES, CONFIG}):
-            try:
-                config |= json.loads(self.text(name))
-            except (ValueError, TypeError) as error:
-                raise TokenmillError(f"{self.name}: its {name} is broken: {error}.") from None
-        return config
-
-    def write(self, folder: Store) -> None:
-        """Write it in place of any tokenizer in the folder, whose other files would mislead."""
-        for name, content in self.files.items():
-            (folder / name).write_bytes(content)
-        for name in {SPEC, PROTO, "tokenizer.vocab", *_COMPANIONS} - self.files.keys():
-            (folder / name).remove()
-
-
-def as_json(value: object, indent: int | None = None) -> bytes:
-    return json.dumps(value, ensure_ascii=False, indent=indent).encode()
-
-
-def find_saved(source: str | os.PathLike[str]) -> Saved:
-    """Read a tokenizer.json, a .model, a folder or an output, or else fetch a Hub name."""
+    A folder gives the tokenizer that `AutoTokenizer` loads from it, and a .model that is named
+    itself gives SentencePiece's. `as_stored` is as in `Saved`: no config adds a token.
+    """
     name, path = os.fspath(source), Path(source)
     if is_url(name):
         place = place_of(name).pinned()
         with tempfile.TemporaryDirectory(prefix="tokenmill-") as folder:
-            return _read(_copy(place, Path(folder)), str(place))
+            return _read(_copy(place, Path(folder), as_stored), str(place), as_stored)
     if path.exists():
-        return _read(path, name)
+        return _read(path, name, as_stored)
     if not _HUB_NAME.fullmatch(name) or ("/" in name and path.parent.exists()):
         raise MissingFileError(f"{name}: no such file or folder.")
-    return _read(_download(name), name)
+    return _read(_download(name, as_stored), name, as_stored)
 
 
-def _copy(place: Place, folder: Path) -> Path:
-    """Fetch a remote file, or what may be a tokenizer's in a remote folder."""
-    if place.entry():
+def _copy(place: Place, folder: Path, as_stored: bool) -> Path:
+    """Fetch a remote file, or the files of a remote folder that may be a tokenizer's."""
+    if not place.entry():
+        place = place / "tokenizer" if (place / "tokenizer" / SPEC).entry() else place
+    elif place.name == SPEC and place.CAN_LIST and not as_stored:
+        place = place.parent
+    else:
         (folder / place.name).write_bytes(place.read_bytes())
         return folder / place.name
-    place = place / "tokenizer" if (place / "tokenizer" / SPEC).entry() else place
     for name in place.files():
-        if "/" not in name and (
-            name in (SPEC, *_COMPANIONS) or name.endswith((".model", ".vocab"))
-        ):
+        depth = name.count("/")
+        if any(fnmatch(name, each) and depth == each.count("/") for each in _FETCHED):
+            (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes((place / name).read_bytes())
     return folder
 
 
-def _read(source: Path, name: str) -> Saved:
-    if source.is_dir():
-        is_output = (source / "tokenizer").is_dir() and not (source / SPEC).exists()
-        folder = source / "tokenizer" if is_output else source
-        found = [*folder.glob(SPEC), *sorted(folder.glob("*.model"))]
-        if not found:
-            raise MissingFileError(f"{name}: holds no {SPEC}, and no SentencePiece .model.")
-        source = found[0]
-    if source.suffix.lower() == ".model":
-        return Saved({PROTO: source.read_bytes()}, name)
-
-    folder = source.parent
-    beside = [*map(folder.joinpath, _COMPANIONS), *folder.glob("*.model"), *folder.glob("*.vocab")]
-    files = {
-        path.name: path.read_bytes() for path in beside if source.name == SPEC and path.is_file()
-    }
-    return Saved({SPEC: source.read_bytes(), **files}, name)
-
-
 @cache
-def _download(name: str) -> Path:
+def _download(name: str, as_stored: bool) -> Path:
+    """Fetch every file that `_read` looks at, so that what else the cache holds plays no part."""
     import huggingface_hub  # Slow to import, and seldom needed.
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     def fetch(*patterns: str) -> Path:
-        return Path(huggingface_hub.snapshot_download(name, allow_patterns=list(patterns)))
+        wanted, unwanted = list(patterns), list(_NOT_FETCHED)
+        return Path(
+            huggingface_hub.snapshot_download(name, allow_patterns=wanted, ignore_patterns=unwanted)
+        )
 
     try:
         with disable_progress_bars():
-            folder = fetch(SPEC, CONFIG, _ROLES)
+            # An offline machine that made an older output has cached no more than these three.
+            folder = fetch(SPEC, CONFIG, ROLE_MAP) if as_stored else fetch(*_FETCHED)
             return folder if (folder / SPEC).exists() else fetch("*.model")
     except (OSError, ValueError, huggingface_hub.errors.HfHubHTTPError) as error:
         raise MissingFileError(
             f"{name}: no such file or folder, and the Hub did not give it ({type(error).__name__})."
         ) from None
+
+
+def _read(source: Path, name: str, as_stored: bool) -> Saved:
+    def read(path: Path) -> bytes:
+        return check_signature(
+            path.read_bytes(), name if path == source else f"{name}: {path.name}"
+        )
+
+    main = _main_file(source, name, as_stored) if source.is_dir() else source
+    folder, data = main.parent, read(main)
+    beside: tuple[str, ...]
+    if main.suffix.lower() == ".model":
+        files = {PROTO: data}
+        has_config = (folder / CONFIG).is_file() or (folder / ADDED_TOKENS).is_file()
+        beside = TRANSFORMERS_FILES if has_config and main != source and not as_stored else ()
+    else:
+        files, beside = {SPEC: data}, COMPANIONS if main.name == SPEC else ()
+    if as_stored:
+        beside = tuple(each for each in beside if each in (CONFIG, ROLE_MAP))
+    files |= {each: read(folder / each) for each in beside if (folder / each).is_file()}
+    saved = Saved(files, name, as_stored)
+    if as_stored or not beside:
+        return saved
+    if SPEC in files:
+        saved = replace(saved, files=files | _own_models(saved, folder))
+    return with_declared_tokens(_with_more_templates(saved, folder))
+
+
+def _main_file(folder: Path, name: str, as_stored: bool) -> Path:
+    if (folder / "tokenizer").is_dir() and not (folder / SPEC).exists():
+        folder = folder / "tokenizer"
+    if (folder / SPEC).exists():
+        return folder / SPEC
+    models = sorted(folder.glob("*.model"))
+    if not models:
+        raise MissingFileError(f"{name}: holds no {SPEC}, and no SentencePiece .model.")
+    if as_stored or len(models) == 1:
+        return models[0]
+    for usual in _USUAL_PROTOS:
+        if folder / usual in models:
+            return folder / usual
+    raise TokenmillError(f"{name} holds several .model files; name one, such as {models[0].name}.")
+
+
+def _own_models(saved: Saved, folder: Path) -> dict[str, bytes]:
+    """Each .model beside a tokenizer.json that has the same tokens, and that model's .vocab."""
+    files: dict[str, bytes] = {}
+    for path in sorted(folder.glob("*.model")):
+        if path.is_file() and path.stat().st_size <= _LARGEST_PROTO:
+            pair = (each for each in (path, path.with_suffix(".vocab")) if each.is_file())
+            if _has_same_tokens(saved, path.read_bytes()):
+                files |= {each.name: each.read_bytes() for each in pair}
+    return files
+
+
+@lru_cache(maxsize=2)
+def _has_same_tokens(saved: Saved, model: bytes) -> bool:
+    try:
+        pieces = {each.piece for each in sentencepiece_proto.parse(Saved({PROTO: model})).pieces}
+        spec = saved.json(SPEC)
+        vocab = dict(spec["model"]["vocab"]).keys()
+        return pieces ^ vocab <= {token["content"] for token in spec["added_tokens"]}
+    except (TokenmillError, KeyError, TypeError, ValueError):
+        return False
+
+
+def _with_more_templates(saved: Saved, folder: Path) -> Saved:
+    """Move named chat templates from their subfolder into the config, so that a copy is flat."""
+    more = {path.stem: path.read_bytes() for path in sorted(folder.glob(_MORE_TEMPLATES))}
+    if not more:
+        return saved
+    files = dict(saved.files)
+    default = {"default": files.pop(CHAT_TEMPLATE)} if CHAT_TEMPLATE in files else {}
+    templates = Saved(default | more, saved.name)
+    listed = [{"name": name, "template": templates.text(name)} for name in templates.files]
+    files[CONFIG] = as_json(saved.json(CONFIG) | {"chat_template": listed}, 2)
+    return replace(saved, files=files)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tokenmill.kernels.cut import FIRM, UNSURE, cut, undo_unsure_cuts
+from tokenmill.kernels.cut import FIRM, UNSURE, cut, cut_long, undo_unsure_cuts
 from tokenmill.kernels.ragged import Array, Ragged, concatenate, gather, offsets_of, ragged
 from tokenmill.kernels.utf8 import CODE_POINTS, code_points, spell, strings_of
 
@@ -19,16 +19,18 @@ class Cuts:
     separators: str = ""
     """A cut is before one of these. With none, a document is one chunk."""
     firm: Callable[[str], str] | None = None
-    """If given, a cut also needs on both sides of its separator a character that this keeps."""
+    """Picks the firm characters from a string. If given, a separator needs one on each side."""
     prepends: bool = False
     """Whether each document first gets a space in front, as all its later chunks have."""
     obstacle: str = ""
     """Why there are no separators."""
+    longest: int | None = None
+    """If any two characters can be cut apart, the bytes after which a chunk is cut."""
 
     def cutter(self) -> Callable[[Ragged], tuple[Ragged, Array]]:
-        """A function from documents to chunks and each one's first, for one thread to use."""
+        """A function for one thread. It gives the chunks, and each document's first chunk."""
         states = np.zeros(CODE_POINTS, np.uint8)
-        states[0] = UNSURE  # It stands for the end of a document.
+        states[0] = UNSURE  # NUL stands for the end of a document.
 
         def learn(unseen: Array) -> None:
             if self.firm and len(unseen):
@@ -45,7 +47,7 @@ class Cuts:
                 # A character is unsure in the batch that first has it: fewer cuts are as exact.
                 chunks, unseen = undo_unsure_cuts(chunks, firsts, states)
                 learn(unseen)
-            return chunks, firsts
+            return cut_long(chunks, firsts, self.longest) if self.longest else (chunks, firsts)
 
         learn(_PRINTABLE_ASCII)
         return cut_documents

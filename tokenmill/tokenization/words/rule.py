@@ -10,7 +10,7 @@ import numpy as np
 
 from tokenmill.kernels.metaspace import AT_RUNS, mark_spaces
 from tokenmill.kernels.ragged import Array, Ragged
-from tokenmill.tokenization.spec.components import parts_of
+from tokenmill.tokenization.spec.components import parts_of, with_stored_patterns
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.words.cuts import Cuts
 from tokenmill.tokenization.words.normalizers import normalizer_step
@@ -40,7 +40,7 @@ class WordRule:
     in_bytes: bool = False
     """Whether words stay bytes, though the last step is to write them in GPT-2's alphabet."""
     marker: str | None = None
-    """A character that the model joins to nothing before it but itself, so a word starts there."""
+    """A character that starts a word, since no merge joins it to another character before it."""
 
     @classmethod
     def of(cls, spec: Spec, *, in_bytes: bool, marker: str | None = None) -> "WordRule":
@@ -49,7 +49,7 @@ class WordRule:
 
     @cached_property
     def name(self) -> str:
-        """Stored with word counts, which serve any model whose split has the same name."""
+        """Stored with word counts, which serve any model whose rule has the same name."""
         return " + ".join(map(_describe, (*self.normalizers, *self.pre_tokenizers))) or "nothing"
 
     @cached_property
@@ -85,7 +85,7 @@ def _describe(spec: Spec) -> str:
     options = []
     for name, value in sorted(spec.items()):
         if value and name not in _IRRELEVANT:
-            text = json.dumps(value, ensure_ascii=False)
+            text = with_stored_patterns(json.dumps(value, ensure_ascii=False))
             if len(text) > _LONGEST_SHOWN:
                 text = hashlib.sha256(text.encode()).hexdigest()[:12]
             options.append(name if value is True else f"{name}={text}")

@@ -18,6 +18,7 @@ from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.words.cuts import Cuts
 from tokenmill.tokenization.words.normalizers import joining, maps_characters, normalizer
 
+_LONGEST_CHUNK = 1 << 16
 _DROP_WHITESPACE = ("BertPreTokenizer", "Whitespace", "WhitespaceSplit")
 _WITHOUT_CONTEXT = (
     "BertNormalizer",
@@ -37,6 +38,8 @@ def safe_cuts(
     """`marker` is as in `WordRule`."""
     if uses_offsets(normalizers, pre_tokenizers):
         return Cuts(obstacle="its Metaspace treats the start of a document apart")
+    if not normalizers and tuple(pre_tokenizers) == (components.CHARACTERS,):
+        return Cuts(" \n", longest=_LONGEST_CHUNK)
     splitters = [spec for spec in pre_tokenizers if not _ignores_spaces(spec)]
     first = splitters[0] if splitters else {"type": "nothing"}
     starts = marker + " " * bool(splitters) if marker else _word_starts(first)

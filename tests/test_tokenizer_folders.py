@@ -1,0 +1,189 @@
+"""A folder is the tokenizer that `AutoTokenizer` loads from it."""
+
+import gzip
+import hashlib
+import json
+import pickle
+
+import pytest
+import sentencepiece
+import transformers
+from helpers import SAMPLE, encoded, files_of, read_texts
+from layouts import llama3, sentencepiece_like_ours
+
+from tokenmill import Tokenizer, TokenmillError
+from tokenmill.models import make_model
+from tokenmill.tokenization.encoding import load_encoder
+from tokenmill.tokenization.spec.saved import find_saved
+
+TEXTS = read_texts(SAMPLE)
+PROBES = [*TEXTS[:5], "<think>la ruota</think> gira", "la <think> <b>ruota", " la  ruota", ""]
+SIZE = 400
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 499723\n"
+
+
+def write(folder, **files):
+    folder.mkdir(exist_ok=True)
+    for name, content in files.items():
+        (folder / f"{name}.json").write_text(json.dumps(content))
+
+
+def with_spec(folder, **files):
+    write(folder, **files)
+    llama3(TEXTS, SIZE - 2).save(str(folder / "tokenizer.json"))
+    return folder
+
+
+def with_model(folder, kind="bpe", name="tokenizer.model", options=(), **files):
+    write(folder, **files)
+    library = sentencepiece_like_ours(TEXTS, kind, SIZE, **dict(options))
+    (folder / name).write_bytes(library.serialized_model_proto())
+    return folder
+
+
+def declaring(kind, **more):
+    tokens = [{"content": "<think>", "special": False}, {"content": "<|im_end|>", "special": True}]
+    listed = dict(enumerate(tokens, SIZE))
+    return {
+        "tokenizer_class": kind,
+        "eos_token": "<|im_end|>",
+        "added_tokens_decoder": listed,
+    } | more
+
+
+GENERIC = "PreTrainedTokenizerFast"
+T5_IDS = {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1, "byte_fallback": False}
+FOLDERS = {
+    "config": lambda path: with_spec(path, tokenizer_config=declaring(GENERIC)),
+    "older files": lambda path: with_spec(
+        path,
+        tokenizer_config={"tokenizer_class": GENERIC, "eos_token": "<|end_of_text|>"},
+        special_tokens_map={"eos_token": {"content": "<|im_end|>"}, "pad_token": "<new>"},
+        added_tokens={"<|im_end|>": SIZE + 1, "<think>": SIZE},
+    ),
+    "Llama": lambda path: with_model(
+        path,
+        options={"user_defined_symbols": ["<b>"]},
+        tokenizer_config=declaring("LlamaTokenizer", add_bos_token=True),
+    ),
+    "legacy Llama": lambda path: with_model(
+        path,
+        tokenizer_config={"tokenizer_class": "LlamaTokenizer", "legacy": True},
+        added_tokens={"<think>": SIZE},
+    ),
+    "generic": lambda path: with_model(path, tokenizer_config=declaring(GENERIC)),
+    "T5": lambda path: with_model(
+        path,
+        "unigram",
+        "spiece.model",
+        T5_IDS | {"hard_vocab_limit": False},
+        tokenizer_config={"tokenizer_class": "T5Tokenizer", "extra_ids": 3},
+    ),
+}
+
+
+@pytest.mark.parametrize("make", FOLDERS.values(), ids=FOLDERS)
+def test_rows_and_copy_are_auto_tokenizers(tmp_path, make):
+    source = make(tmp_path / "source")
+    theirs = transformers.AutoTokenizer.from_pretrained(source)
+    ours = Tokenizer.from_file(source)
+    ours.save(tmp_path / "copy")
+    copy = transformers.AutoTokenizer.from_pretrained(tmp_path / "copy")
+
+    expected = theirs(PROBES)["input_ids"]
+    assert encoded(find_saved(source), PROBES) == copy(PROBES)["input_ids"] == expected
+    assert encoded(find_saved(tmp_path / "copy"), PROBES) == expected
+    assert find_saved(tmp_path / "copy").sha256 == find_saved(source).sha256
+    assert copy.get_vocab() == theirs.get_vocab()
+    assert ours.vocab_size == len(theirs)
+    assert ours.eos_id == copy.eos_token_id == theirs.eos_token_id
+    assert ours.eos_id not in ours.encode(theirs.eos_token, template=False)
+
+
+@pytest.mark.parametrize("name", ["config", "older files", "Llama"])
+def test_an_older_output_reads_only_the_main_file(tmp_path, name):
+    saved = find_saved(FOLDERS[name](tmp_path), as_stored=True)
+    data = (tmp_path / saved.main_file).read_bytes()
+    assert saved.sha256 == hashlib.sha256(data).hexdigest()
+    backend = load_encoder(saved).backend
+    assert backend.vocab_size == SIZE
+    assert backend.special_tokens["eos"][0] in ("</s>", "<|end_of_text|>")
+
+
+def test_a_null_role_is_not_guessed_but_for_an_older_output(tmp_path):
+    tokenizer = Tokenizer.from_file(with_spec(tmp_path, tokenizer_config={"bos_token": None}))
+    assert pickle.loads(pickle.dumps(tokenizer)).bos_id is None
+    state = {key: value for key, value in tokenizer.state_dict().items() if key != "as_stored"}
+    assert Tokenizer.from_state_dict(state).bos_id == SIZE - 2
+
+
+@pytest.mark.parametrize("name", ["config", "Llama"])
+def test_extending_keeps_declared_tokens(tmp_path, name):
+    source = FOLDERS[name](tmp_path / "source")
+    config = json.loads((source / "tokenizer_config.json").read_bytes())
+    write(source, tokenizer_config=config | {"vocab_size": SIZE + 2})
+    Tokenizer(extend=source, vocab_size=SIZE + 30).train_from_texts(TEXTS).save(tmp_path / "new")
+    theirs = transformers.AutoTokenizer.from_pretrained(tmp_path / "new")
+    assert theirs.convert_tokens_to_ids(["<think>", "<|im_end|>"]) == [SIZE, SIZE + 1]
+    assert len(theirs) == find_saved(tmp_path / "new").config()["vocab_size"] == SIZE + 30
+
+
+def test_a_class_that_renumbers_its_pieces_is_refused(tmp_path):
+    with_model(tmp_path, tokenizer_config={"tokenizer_class": "XLMRobertaTokenizer"})
+    with pytest.raises(TokenmillError, match="only its class in transformers knows its ids"):
+        find_saved(tmp_path)
+    library = sentencepiece.SentencePieceProcessor(str(tmp_path / "tokenizer.model"))
+    assert encoded(find_saved(tmp_path / "tokenizer.model"), PROBES) == library.encode(PROBES)
+
+
+def test_only_the_tokenizers_own_files_are_copied(tmp_path):
+    source = tmp_path / "source"
+    Tokenizer("unigram", model_prefix="mine").train_from_texts(TEXTS).save(source)
+    own = files_of(source)
+    with_model(source, name="other.model")
+    for name in ("other.vocab", "ranker.model", "private.vocab"):
+        (source / name).write_text("private")
+    Tokenizer.from_file(source).save(tmp_path / "copy")
+    assert files_of(tmp_path / "copy") == own
+
+
+def test_every_chat_template_is_copied(tmp_path):
+    source = FOLDERS["config"](tmp_path / "source")
+    (source / "additional_chat_templates").mkdir()
+    (source / "additional_chat_templates/tools.jinja").write_text("{{ tools }}")
+    (source / "chat_template.jinja").write_text("{{ messages }}")
+    Tokenizer.from_file(source).save(tmp_path / "copy")
+    copy = transformers.AutoTokenizer.from_pretrained(tmp_path / "copy")
+    assert copy.chat_template == {"default": "{{ messages }}", "tools": "{{ tools }}"}
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "cause"),
+    [
+        ("tokenizer.model", LFS_POINTER, "tokenizer.model is a Git LFS pointer"),
+        ("tokenizer.json", LFS_POINTER, "Git LFS pointer"),
+        ("tokenizer.json", b"\n<!DOCTYPE html>", "a web page"),
+        ("tokenizer.json", gzip.compress(b"{}", mtime=0), "compressed"),
+        ("tokenizer.model", b"IQ== 0\nIg== 1\n", "a tiktoken vocabulary"),
+    ],
+)
+def test_a_file_is_named_for_what_it_is(tmp_path, name, data, cause):
+    (tmp_path / name).write_bytes(data)
+    for source in (tmp_path, tmp_path / name):
+        with pytest.raises(TokenmillError, match=cause):
+            find_saved(source)
+
+
+@pytest.mark.parametrize("listed", [[], {"x": {}}, {"9": "a"}, {"9": {"content": 1}}])
+def test_a_broken_list_of_tokens(tmp_path, listed):
+    with pytest.raises(TokenmillError, match="list of tokens is broken"):
+        find_saved(with_spec(tmp_path, tokenizer_config={"added_tokens_decoder": listed}))
+
+
+def test_a_vocabulary_that_is_a_pointer_or_a_url(tmp_path):
+    (tmp_path / "vocab.txt").write_bytes(LFS_POINTER)
+    with pytest.raises(TokenmillError, match="Git LFS pointer"):
+        Tokenizer.from_vocab("wordpiece", tmp_path / "vocab.txt")
+    with pytest.raises(TokenmillError, match="cannot be a URL") as refusal:
+        make_model("char", vocab="https://me:secret@127.0.0.1/vocab.json?key=secret")
+    assert "secret" not in str(refusal.value)

@@ -1,0 +1,141 @@
+"""Applying to a tokenizer what only the files of transformers declare, as `AutoTokenizer` does.
+
+The result is a tokenizer.json that says it all, so nothing later needs to know of those files.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from tokenmill.errors import TokenmillError
+from tokenmill.tokenization import sentencepiece_proto as protos
+from tokenmill.tokenization.spec import components, reference, roles
+from tokenmill.tokenization.spec.folder import (
+    ADDED_TOKENS,
+    CONFIG,
+    GENERIC_CLASS,
+    PROTO,
+    SPEC,
+    Saved,
+    as_json,
+)
+from tokenmill.tokenization.spec.reference import Spec
+
+_NAMED_ROLES = [f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask")]
+_KNOWN_CLASSES = ("", "PreTrained", "TokenizersBackend", "Llama", "Gemma", "T5")
+"""Other classes may renumber a .model's pieces, or have a template that no file records."""
+_T5_SENTINELS = 100
+
+
+class _AddedTokens(msgspec.Struct):
+    """Decoding only this field of a tokenizer.json skips its vocabulary."""
+
+    added_tokens: list[Spec] = []
+
+
+@lru_cache(maxsize=2)
+def with_declared_tokens(saved: Saved) -> Saved:
+    """The files, with a tokenizer.json that holds every token that the others declare."""
+    try:
+        if SPEC not in saved.files:
+            saved = _converted(saved)
+        try:
+            present = msgspec.json.decode(saved.text(SPEC), type=_AddedTokens).added_tokens
+        except msgspec.DecodeError:
+            return saved  # The library names the fault when it loads the file.
+        lacking = _lacking_tokens(saved, present)
+        added = reference.add_tokens(saved.text(SPEC), saved.name, lacking) if lacking else present
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise TokenmillError(f"{saved.name}: its list of tokens is broken: {error!r}.") from None
+    if added == present:
+        return saved
+    spec = saved.json(SPEC) | {"added_tokens": added}
+    return replace(saved, files=saved.files | {SPEC: as_json(spec)})
+
+
+def _lacking_tokens(saved: Saved, present: list[Spec]) -> list[Spec]:
+    """The tokens to add or to change, in the order in which transformers adds them."""
+    config, known = saved.config(), {token["content"]: token for token in present}
+    special = {token["content"]: token for token in _special_tokens(config)}
+    lacking = {}
+    for _, token in sorted(_numbered_tokens(saved).items()):
+        old = known.get(token["content"])
+        if old is None or ("added_tokens_decoder" in config and token.items() - old.items()):
+            is_named = token["content"] in special and (
+                "special" not in token or token["content"] in map(config.get, _NAMED_ROLES)
+            )
+            lacking[token["content"]] = token | {"special": True} if is_named else token
+    unlisted = (token for content, token in special.items() if content not in known | lacking)
+    return [*lacking.values(), *unlisted]
+
+
+def _numbered_tokens(saved: Saved) -> dict[int, Spec]:
+    listed = saved.config().get("added_tokens_decoder")
+    if listed is None:
+        return {int(n): {"content": content} for content, n in saved.json(ADDED_TOKENS).items()}
+    return {int(number): token for number, token in listed.items()}
+
+
+def _special_tokens(config: Mapping[str, Any]) -> Iterator[Spec]:
+    keys = dict.fromkeys([*_NAMED_ROLES, *(key for key in config if key.endswith("_token"))])
+    extra = config.get("extra_special_tokens") or config.get("additional_special_tokens") or []
+    for entry in (*map(config.get, keys), *(extra.values() if isinstance(extra, dict) else extra)):
+        if entry and isinstance(entry, str | dict):
+            yield (entry if isinstance(entry, dict) else {"content": entry}) | {"special": True}
+
+
+def _converted(saved: Saved) -> Saved:
+    """Add a tokenizer.json to a SentencePiece model that has a config."""
+    config, proto = saved.config(), protos.parse(saved)
+    numbered, pieces = _numbered_tokens(saved), [each.piece for each in proto.pieces]
+    kind = (config.get("tokenizer_class") or "").removesuffix("Fast").removesuffix("Tokenizer")
+    ends = [end for end in ("bos", "eos") if config.get(f"add_{end}_token")]
+    if kind == "T5":
+        sentinels = range(config.get("extra_ids", _T5_SENTINELS))[::-1]
+        for number, sentinel in enumerate(sentinels, len(pieces)):
+            numbered[number] = {"content": f"<extra_id_{sentinel}>", "special": True}
+        ends = ["eos"]
+
+    # A token that the config calls special is not matched in text, whatever its type in the model.
+    special = {token["content"] for token in _special_tokens(config)}
+    special |= {token["content"] for token in numbered.values() if token.get("special")}
+    for number, piece in enumerate(proto.pieces):
+        if piece.type == protos.Piece.USER_DEFINED and piece.piece in special:
+            piece.type = protos.Piece.CONTROL
+        elif piece.type == protos.Piece.USER_DEFINED and kind in ("Llama", "Gemma"):
+            piece.type = protos.Piece.UNUSED
+            numbered.setdefault(number, {"content": piece.piece})
+
+    named = {f"{role}_token": token for role, token in protos.roles_of(proto).items()} | config
+    files = protos.convert(proto, protos.roles_of(proto))
+    renumbers = any(pieces[n] != each["content"] for n, each in numbered.items() if n < len(pieces))
+    if not files or renumbers or not (kind in _KNOWN_CLASSES or "auto_map" in config):
+        raise TokenmillError(
+            f"{saved.name} has no {SPEC}, and only its class in transformers knows its ids. Save "
+            "it again with AutoTokenizer, or name the .model itself to use SentencePiece's ids."
+        )
+    spec = Saved(files).json(SPEC)
+    if kind == "Llama" and spec["model"]["type"] == "BPE":
+        scheme = "always" if config.get("legacy") else "first"
+        scheme = "never" if config.get("add_prefix_space") is False else scheme
+        spec |= {"normalizer": None, "pre_tokenizer": components.metaspace(scheme, split=False)}
+
+    # A token that is matched after normalizing would need the dummy prefix before it.
+    listed = {
+        str(number): {"special": token["content"] in special} | token | {"normalized": False}
+        for number, token in numbered.items()
+    }
+    config = {
+        key: value for key, value in named.items() if key not in ("auto_map", "extra_ids")
+    } | {"tokenizer_class": GENERIC_CLASS, "added_tokens_decoder": listed}
+    files = {PROTO: saved.files[PROTO], SPEC: as_json(spec), CONFIG: as_json(config, 2)}
+    converted = with_declared_tokens(replace(saved, files=saved.files | files))
+
+    spec = converted.json(SPEC)
+    ids = {token["content"]: token["id"] for token in spec["added_tokens"]}
+    template = {end: list(roles.candidates(end, config, ()))[:1] for end in ends}
+    spec["post_processor"] = components.template(ids, **template)
+    return replace(converted, files=converted.files | {SPEC: as_json(spec)})
