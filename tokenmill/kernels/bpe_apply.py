@@ -34,11 +34,11 @@ class Merges:
     """A BPE's merges: rows of (left id, right id, merged id), the first to be applied first."""
 
     def __init__(self, merges: Array) -> None:
-        records = np.empty(len(merges), _MERGE)
-        records["key"] = pair_keys(merges[:, 0], merges[:, 1])
-        records["priority"] = np.arange(len(merges), 0, -1)
-        records["token"] = merges[:, 2]
-        self._table = pair_table(records, room=2 * len(records))
+        entries = np.empty(len(merges), _MERGE)
+        entries["key"] = pair_keys(merges[:, 0], merges[:, 1])
+        entries["priority"] = np.arange(len(merges), 0, -1)
+        entries["token"] = merges[:, 2]
+        self._table = pair_table(entries, room=2 * len(entries))
 
     def apply(self, words: Ragged) -> Ragged:
         """The tokens of each word, given as the ids of its characters or bytes."""

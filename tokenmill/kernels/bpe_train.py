@@ -1,10 +1,10 @@
 """The merge loop of BPE training: find the commonest pair, and merge it wherever it stands.
 
-Each pair that is common enough to matter has a count, a list of its places in the lattice, and an
-entry in a heap. A merge visits only its own places. It makes a token that stood nowhere before, so
-every pair is born in a single merge and its count can only fall from then on. Hence a list never
-grows, a stale place or heap entry can be dropped when it is met, and a pair that is born below the
-floor can be forgotten.
+Each pair that is common enough to matter has a count, a list of its positions in the lattice, and
+an entry in a heap. A merge visits only its own positions. It makes a token that stood nowhere
+before, so every pair is born in a single merge and its count can only fall from then on. Hence a
+list never grows, a stale position or heap entry can be dropped when it is met, and a pair that is
+born below the floor can be forgotten.
 """
 
 from collections.abc import Sequence
@@ -29,11 +29,11 @@ from tokenmill.kernels.pair_table import (
 )
 from tokenmill.kernels.ragged import Array, padded, with_room
 
-_SIZES = np.dtype([(name, np.int64) for name in ("pairs", "heap", "places", "floor", "limit")])
-_NEIGHBOUR = np.dtype([("count", np.int64), ("places", np.int64), ("cursor", np.int64)])
-_SITE = np.dtype([(name, np.uint32) for name in ("place", "before", "after")])
+_SIZES = np.dtype([(name, np.int64) for name in ("pairs", "heap", "positions", "floor", "limit")])
+_NEIGHBOUR = np.dtype([("count", np.int64), ("positions", np.int64), ("cursor", np.int64)])
+_SITE = np.dtype([(name, np.uint32) for name in ("position", "before", "after")])
 _NOWHERE = 0
-"""The first of the places takes the writes for pairs that have no list."""
+"""The first of the positions takes the writes for pairs that have no list."""
 _GROUP = 128
 _AHEAD = 48
 
@@ -41,8 +41,8 @@ _AHEAD = 48
 class _Index(NamedTuple):
     pairs: Array
     heap: Array
-    places: Array
-    """Every pair's list of places, each in rising order."""
+    positions: Array
+    """Every pair's list of positions, each in rising order."""
     sizes: Array
 
 
@@ -57,7 +57,7 @@ class _Side(NamedTuple):
 
 class _Scratch(NamedTuple):
     sites: Array
-    """Each place that is merged, and the tokens on either side."""
+    """Each position that is merged, and the tokens on either side."""
     before: _Side
     after: _Side
 
@@ -71,22 +71,22 @@ class Merger:
     def __init__(self, lattice: Lattice, pairs: Array, floor: int, limit: int) -> None:
         lengths = sum(lattice.lengths[side] for side in pair_of(pairs["key"]))
         pairs = pairs[(pairs["count"] >= floor) & (lengths < max(limit, 3))]
-        ends = np.cumsum(pairs["places"]) + 1
-        pairs["start"] = ends - pairs["places"]
-        listed = int(pairs["places"].sum())
-        sites = np.empty(pairs["places"].max(initial=0), _SITE)
+        ends = np.cumsum(pairs["positions"]) + 1
+        pairs["start"] = ends - pairs["positions"]
+        listed = int(pairs["positions"].sum())
+        sites = np.empty(pairs["positions"].max(initial=0), _SITE)
 
-        # Each merge at a place removes a token from the lattice, and takes room for one place.
-        places = padded(1 + listed + len(lattice.cells), np.uint32)
+        # Each merge removes a token from the lattice, and takes room for one position.
+        positions = padded(1 + listed + len(lattice.cells), np.uint32)
         sizes = np.array([(len(pairs), len(pairs), 1 + listed, floor, limit)], _SIZES)
-        self._index = _Index(pair_table(pairs, 2 * len(pairs)), heap_of(pairs), places, sizes)
+        self._index = _Index(pair_table(pairs, 2 * len(pairs)), heap_of(pairs), positions, sizes)
         self._lattice = lattice
         tokens = len(lattice.lengths)
         before, after = (
             _Side(np.zeros(tokens, _NEIGHBOUR), np.empty(tokens + 1, np.uint32)) for _ in range(2)
         )
         self._scratch = _Scratch(sites, before, after)
-        _list_places(lattice, self._index.pairs, places)
+        _list_positions(lattice, self._index.pairs, positions)
         self._key, self._needed = _pop(self._index, tokens)
 
     @property
@@ -104,10 +104,10 @@ class Merger:
         None of the tokens may be in the lattice yet. After the first merge it may stop early, and
         it does so before any pair whose left id is `watched`.
         """
-        pairs, heap, places, sizes = self._index
+        pairs, heap, positions, sizes = self._index
         pairs = with_pair_room(pairs, self._needed)
         heap = with_room(heap, sizes["heap"][0], len(pairs) // 2)
-        self._index = _Index(pairs, heap, places, sizes)
+        self._index = _Index(pairs, heap, positions, sizes)
 
         keys = np.full(len(ids) + 1, self._key)
         state = self._lattice, self._index, self._scratch
@@ -121,7 +121,7 @@ def _ids(key: int) -> tuple[int, int]:
     return left - 1, right - 1
 
 
-def _list_places(lattice: Lattice, pairs: Array, places: Array) -> None:
+def _list_positions(lattice: Lattice, pairs: Array, positions: Array) -> None:
     """Two threads work inwards from the lattice's ends, and so fill each list from both ends."""
     middle = len(lattice.cells) // 2
     while lattice.cells[middle]["token"] != BOUNDARY:
@@ -129,37 +129,37 @@ def _list_places(lattice: Lattice, pairs: Array, places: Array) -> None:
     firsts = pairs["start"].copy()
     with ThreadPoolExecutor(1) as pool:
         backwards = pool.submit(
-            _list_backwards, lattice, middle, pairs, firsts + pairs["places"], places
+            _list_backwards, lattice, middle, pairs, firsts + pairs["positions"], positions
         )
-        _list_forwards(lattice, middle, pairs, firsts, places)
+        _list_forwards(lattice, middle, pairs, firsts, positions)
         backwards.result()
 
 
 @kernel
 def _list_forwards(
-    lattice: Lattice, stop: int, pairs: Array, cursors: Array, places: Array
+    lattice: Lattice, stop: int, pairs: Array, cursors: Array, positions: Array
 ) -> None:
-    place = 0
-    while place < stop:
-        key, following = pair_at(lattice, place)
+    position = 0
+    while position < stop:
+        key, following = pair_at(lattice, position)
         slot = slot_of(pairs, key)
         if pairs[slot].key != FREE:
-            places[unsigned(cursors[slot])] = place
+            positions[unsigned(cursors[slot])] = position
             cursors[slot] += 1
-        place = following
+        position = following
 
 
 @kernel
 def _list_backwards(
-    lattice: Lattice, stop: int, pairs: Array, cursors: Array, places: Array
+    lattice: Lattice, stop: int, pairs: Array, cursors: Array, positions: Array
 ) -> None:
-    place = len(lattice.cells) - 1
-    while place > stop:
-        place -= lattice.lengths[lattice.cells[unsigned(place - 1)].token]
-        slot = slot_of(pairs, pair_at(lattice, place)[0])
+    position = len(lattice.cells) - 1
+    while position > stop:
+        position -= lattice.lengths[lattice.cells[unsigned(position - 1)].token]
+        slot = slot_of(pairs, pair_at(lattice, position)[0])
         if pairs[slot].key != FREE:
             cursors[slot] -= 1
-            places[unsigned(cursors[slot])] = place
+            positions[unsigned(cursors[slot])] = position
 
 
 @kernel
@@ -176,7 +176,7 @@ def _pop(index: _Index, tokens: int) -> tuple[int, int]:
         else:
             replace_top(heap, sizes.heap, pair.count, key)
         if is_current:
-            return key, sizes.pairs + 2 * min(pair.places, tokens)
+            return key, sizes.pairs + 2 * min(pair.positions, tokens)
     return FREE, 0
 
 
@@ -184,9 +184,9 @@ def _pop(index: _Index, tokens: int) -> tuple[int, int]:
 def _meet(side: _Side, met: int, token: int, count: int) -> int:
     neighbour = side.neighbours[token]
     side.met[unsigned(met)] = token
-    met += signed(neighbour.places == 0)
+    met += signed(neighbour.positions == 0)
     neighbour.count += count
-    neighbour.places += 1
+    neighbour.positions += 1
     return met
 
 
@@ -208,7 +208,7 @@ def _move_counts(
 ) -> int:
     """Each neighbour now stands beside `new` rather than `old`. Index the pairs that this makes.
 
-    Their lists of places will begin at `start`. Returns where they will end.
+    Their lists of positions will begin at `start`. Returns where they will end.
     """
     pairs, sizes = index.pairs, index.sizes[0]
     for n in range(met):
@@ -216,8 +216,8 @@ def _move_counts(
         prefetch(pairs, first_slot(pairs, _key_beside(coming, old, is_before)))
         token = side.met[n]
         neighbour = side.neighbours[token]
-        count, places = neighbour.count, neighbour.places
-        neighbour.count, neighbour.places, neighbour.cursor = 0, 0, _NOWHERE
+        count, positions = neighbour.count, neighbour.positions
+        neighbour.count, neighbour.positions, neighbour.cursor = 0, 0, _NOWHERE
         if token == BOUNDARY:
             continue
 
@@ -226,19 +226,19 @@ def _move_counts(
         if count >= sizes.floor and lengths[token] + lengths[new] < sizes.limit:
             key = _key_beside(token, new, is_before)
             pair = pairs[slot_of(pairs, key)]
-            pair.key, pair.count, pair.places, pair.start = key, count, places, start
+            pair.key, pair.count, pair.positions, pair.start = key, count, positions, start
             neighbour.cursor = start
             push(index.heap, sizes.heap, count, key)
             sizes.pairs += 1
             sizes.heap += 1
-            start += places
+            start += positions
     return start
 
 
 @inline
-def _list_place(places: Array, side: _Side, token: int, place: int) -> None:
+def _list_position(positions: Array, side: _Side, token: int, position: int) -> None:
     neighbour = side.neighbours[token]
-    places[unsigned(neighbour.cursor)] = place
+    positions[unsigned(neighbour.cursor)] = position
     neighbour.cursor += neighbour.cursor != _NOWHERE
 
 
@@ -249,42 +249,46 @@ def _merge(
     cells, weights, lengths = lattice
     sites, before, after = scratch
     pair = index.pairs[slot_of(index.pairs, pair_key(left, right))]
-    places = index.places[pair.start : pair.start + pair.places]
+    positions = index.positions[pair.start : pair.start + pair.positions]
     left_length, length = lengths[left], lengths[left] + lengths[right]
     lengths[token] = length
 
     merged = met_before = met_after = 0
-    for first in range(0, len(places), _GROUP):
-        # Without a branch, move the places where the pair still stands to the front of the group.
+    for first in range(0, len(positions), _GROUP):
+        # Without a branch, move the positions that still hold the pair to the group's front.
         intact = first
-        for n in range(first, min(first + _GROUP, len(places))):
-            coming = index.places[unsigned(pair.start + n + _AHEAD)]
+        for n in range(first, min(first + _GROUP, len(positions))):
+            coming = index.positions[unsigned(pair.start + n + _AHEAD)]
             prefetch(cells, coming - 1)
             prefetch(cells, coming + length)
-            place = places[unsigned(intact)] = places[unsigned(n)]
-            intact += (cells[place].token == left) & (cells[place + left_length].token == right)
+            position = positions[unsigned(intact)] = positions[unsigned(n)]
+            intact += (cells[position].token == left) & (
+                cells[position + left_length].token == right
+            )
 
-        for place in places[first:intact]:
-            if cells[place].token != left:  # In `aaa`, the first merge has taken the second's half.
+        for position in positions[first:intact]:
+            if cells[position].token != left:  # In `aaa`, the previous merge took this token.
                 continue
             site = sites[unsigned(merged)]
-            site.before, site.after = cells[place - 1].token, cells[place + length].token
-            cells[place].token = cells[place + left_length].token = token
-            cells[place + length - 1].token = token
-            count = weights[cells[place].weight]
+            site.before, site.after = cells[position - 1].token, cells[position + length].token
+            cells[position].token = cells[position + left_length].token = token
+            cells[position + length - 1].token = token
+            count = weights[cells[position].weight]
             met_before = _meet(before, met_before, site.before, count)
             met_after = _meet(after, met_after, site.after, count)
-            site.place = place
+            site.position = position
             merged += 1
 
     # In `abab`, the first merge makes the pair (ab, a) that the second unmakes: so, in this order.
     # One side's lists take over the room of the list that is now used up.
     sizes = index.sizes[0]
-    sizes.places = _move_counts(index, lengths, after, met_after, right, token, False, sizes.places)
+    sizes.positions = _move_counts(
+        index, lengths, after, met_after, right, token, False, sizes.positions
+    )
     _move_counts(index, lengths, before, met_before, left, token, True, pair.start)
     for site in sites[:merged]:
-        _list_place(index.places, before, site.before, site.place - lengths[site.before])
-        _list_place(index.places, after, site.after, site.place)
+        _list_position(index.positions, before, site.before, site.position - lengths[site.before])
+        _list_position(index.positions, after, site.after, site.position)
 
 
 @kernel

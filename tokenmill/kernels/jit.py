@@ -15,7 +15,7 @@ from numba.core import caching, compiler_lock, event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without Numba's runtime (`_nrt`) a kernel cannot allocate, and so never counts references.
-# Its arrays come from NumPy, which asks the system for huge pages.
+# A kernel's arrays come from NumPy, which asks the system for huge pages.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _config: Any = numba.config
 
@@ -34,7 +34,7 @@ _CACHE_FOLDER = _cache_folder()
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba's own first imports all of its compiler, which takes a third of a second."""
+        """Skip the import of Numba's whole compiler, which takes a third of a second."""
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
 
@@ -59,7 +59,7 @@ def _one_at_a_time(load_or_compile: Callable[..., Any], function: Function) -> C
 
     def locked(*arguments: Any) -> Any:
         with compiler_lock.global_compiler_lock, ExitStack() as stack:
-            with suppress(OSError):  # It only saves time.
+            with suppress(OSError):  # The lock only saves time.
                 fcntl.flock(stack.enter_context(open(name, "w")), fcntl.LOCK_EX)
             return load_or_compile(*arguments)
 

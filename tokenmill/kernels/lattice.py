@@ -28,8 +28,8 @@ PAIR = np.dtype(
     [
         ("key", np.int64),
         ("count", np.int64),  # in the corpus
-        ("places", np.int64),  # in the lattice
-        ("start", np.int64),  # of the list of those places, once there is one
+        ("positions", np.int64),  # in the lattice
+        ("start", np.int64),  # of the list of those positions, once there is one
     ]
 )
 _CELLS_PER_CALL = 1 << 14
@@ -88,46 +88,46 @@ def _lay_out(words: Ragged, weights: Array, cells: Array) -> None:
 
 
 @inline
-def pair_at(lattice: Lattice, place: int) -> tuple[int, int]:
-    """The key of the pair that starts here, `FREE` at a boundary, and the next token's place."""
-    left = lattice.cells[unsigned(place)].token
-    following = place + lattice.lengths[left]
+def pair_at(lattice: Lattice, position: int) -> tuple[int, int]:
+    """The key of the pair that starts here, `FREE` at a boundary, and the next token's position."""
+    left = lattice.cells[unsigned(position)].token
+    following = position + lattice.lengths[left]
     right = lattice.cells[unsigned(following)].token
     return FREE if min(left, right) == BOUNDARY else pair_key(left, right), following
 
 
 def count_pairs(lattice: Lattice) -> Array:
-    """A `PAIR` record for each pair of neighbouring tokens, in no order."""
+    """A `PAIR` entry for each pair of neighbouring tokens, in no order."""
     table = np.zeros(1, PAIR)
-    place = size = 0
-    while place < len(lattice.cells) - 1:
+    position = size = 0
+    while position < len(lattice.cells) - 1:
         table = with_pair_room(table, size + _CELLS_PER_CALL)
-        place, size = _count_pairs(lattice, place, table, size)
+        position, size = _count_pairs(lattice, position, table, size)
     return np.asarray(table[table["key"] != FREE])
 
 
 @kernel
-def _count_pairs(lattice: Lattice, place: int, table: Array, size: int) -> tuple[int, int]:
-    stop = min(place + _CELLS_PER_CALL, len(lattice.cells) - 1)
-    while place < stop:
-        key, following = pair_at(lattice, place)
+def _count_pairs(lattice: Lattice, position: int, table: Array, size: int) -> tuple[int, int]:
+    stop = min(position + _CELLS_PER_CALL, len(lattice.cells) - 1)
+    while position < stop:
+        key, following = pair_at(lattice, position)
         if key != FREE:
             pair = table[slot_of(table, key)]
             size += pair.key == FREE
             pair.key = key
-            pair.count += lattice.weights[lattice.cells[unsigned(place)].weight]
-            pair.places += 1
-        place = following
-    return place, size
+            pair.count += lattice.weights[lattice.cells[unsigned(position)].weight]
+            pair.positions += 1
+        position = following
+    return position, size
 
 
 def sum_pairs(parts: Iterable[Array]) -> Array:
-    """Combine the `PAIR` records of several lattices, in order of key."""
+    """Combine the `PAIR` entries of several lattices, in order of key."""
     pairs = np.concatenate([np.empty(0, PAIR), *parts])
     keys, rows = np.unique(pairs["key"], return_inverse=True)
     sums = np.zeros(len(keys), PAIR)
     sums["key"] = keys
-    for field in ("count", "places"):
+    for field in ("count", "positions"):
         np.add.at(sums[field], rows, pairs[field])
     return sums
 

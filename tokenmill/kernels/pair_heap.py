@@ -9,7 +9,7 @@ ENTRY = np.dtype([("count", np.int64), ("key", np.int64)])
 
 
 def heap_of(pairs: Array) -> Array:
-    """A heap of records that have a count and a key. Any sorted array is one."""
+    """A heap of entries that have a count and a key. Any sorted array is one."""
     order = np.lexsort((pairs["key"], -pairs["count"]))
     return np.asarray(pairs[["count", "key"]][order].astype(ENTRY))
 

@@ -1,4 +1,4 @@
-"""A hash table keyed by pairs of token ids. It is an array of records that have a `key` field."""
+"""A hash table keyed by pairs of token ids. It is an array of entries that have a `key` field."""
 
 from typing import Any
 
@@ -49,20 +49,20 @@ def slot_of(table: Array, key: int) -> int:
     return slot
 
 
-def pair_table(records: Array, room: int) -> Array:
-    """A table of these records, with room for `room` in all. Of equal keys, the last stays."""
-    table = np.zeros(1 << (2 * room).bit_length(), records.dtype)
-    _insert(table, records)
+def pair_table(entries: Array, room: int) -> Array:
+    """A table of these entries, with room for `room` in all. Of equal keys, the last stays."""
+    table = np.zeros(1 << (2 * room).bit_length(), entries.dtype)
+    _insert(table, entries)
     return table
 
 
 def with_pair_room(table: Array, room: int) -> Array:
-    """The table if it has room for so many records in all, or else a larger one."""
+    """The table if it has room for so many entries in all, or else a larger one."""
     return table if 2 * room < len(table) else pair_table(table, room)
 
 
 @kernel
-def _insert(table: Array, records: Array) -> None:
-    for record in records:
-        if record.key != FREE:
-            table[slot_of(table, record.key)] = record
+def _insert(table: Array, entries: Array) -> None:
+    for entry in entries:
+        if entry.key != FREE:
+            table[slot_of(table, entry.key)] = entry

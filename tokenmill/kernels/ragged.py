@@ -17,7 +17,7 @@ PADDING = 128
 _AHEAD = 48
 _USUAL_ROW_BYTES = 16
 _GROWTH = 4
-"""Generous, since room costs nothing until it is written to, and copying does."""
+"""A large factor: untouched memory costs nothing, while each copy takes time."""
 
 
 class Ragged(NamedTuple):

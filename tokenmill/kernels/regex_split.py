@@ -13,7 +13,7 @@ GPT4 = (
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 PATTERNS = {GPT2: 0, GPT4: 3, GPT4.replace(r"\p{N}{1,3}", r"\p{N}"): 1}
-"""Each pattern that can be run. Those like GPT-4's have the most digits that a word takes."""
+"""The patterns that the kernel runs. For each of GPT-4's kind, the most digits in a word."""
 
 OTHER, LETTER, NUMBER, WHITESPACE = range(4)
 CLASSES = {LETTER: r"\p{L}", NUMBER: r"\p{N}", WHITESPACE: r"\s"}
@@ -22,7 +22,7 @@ _SPACE, _APOSTROPHE, _RETURN, _NEWLINE = b" '\r\n"
 _D, _E, _L, _M, _R, _S, _T, _V = b"delmrstv"
 _LOWERCASE_BIT = 0x20
 _LONG_S = 0x17F
-"""Ignoring case, it matches `s`."""
+"""This letter matches `s` when case is ignored."""
 
 
 def split_by_pattern(texts: Ragged, pattern: str, classes: Array) -> tuple[Ragged, Array]:

@@ -17,7 +17,7 @@ class Unknown(NamedTuple):
     """What stands for text that has no token."""
 
     token: int
-    """With `MISSING` it is left out."""
+    """The unknown token. If that is `MISSING`, the text is dropped."""
     fuses: bool
     """Whether one token stands for a whole run."""
     byte_tokens: Array
@@ -30,7 +30,7 @@ def unknown(token: int = MISSING, fuses: bool = False, byte_tokens: Sequence[int
 
 class Speller(NamedTuple):
     ids: Array
-    """By byte or code point: its id first in a word, and later. The last row is for the rest."""
+    """By byte or code point, the id at a word's start and inside one. The last row is a default."""
     in_bytes: bool
     unknown: Unknown
 

@@ -16,7 +16,7 @@ ROOT = 1
 NO_NODE = 0
 _NODE = np.dtype([("parent", np.uint32), ("base", np.uint32), ("token", np.int32)])
 _BRANCH = np.dtype([(name, np.int64) for name in ("node", "depth", "first", "stop")])
-"""A node, and the range of the sorted tokens that start with its bytes."""
+"""A node, and the span of the sorted tokens that start with its bytes."""
 _BYTES = 256
 _WINDOW = 4 * _BYTES
 """Gaps further than this behind the last node are given up."""
@@ -55,7 +55,7 @@ def _fits(tokens: Ragged, children: Array, nodes: Array, base: int) -> bool:
 
 @kernel
 def _build(tokens: Ragged, ids: Array, nodes: Array, stack: Array) -> int:
-    """Place the nodes depth first. Returns the end of those used, or zero if room runs out."""
+    """Lay out the nodes depth first. Returns the last one's end, or zero if room runs out."""
     data, offsets = tokens
     stack[0].node, stack[0].depth, stack[0].first, stack[0].stop = ROOT, 0, 0, len(ids)
     height = 1

@@ -15,7 +15,7 @@ _ZERO = unsigned(0)
 
 
 def hash_rows(values: Array, offsets: Array, seed: int = 0) -> Array:
-    """The hash of the bytes of each `values[offsets[n] : offsets[n + 1]]`. It needs no padding."""
+    """The hash of the bytes of each `values[offsets[n] : offsets[n + 1]]`. No padding is needed."""
     data = values.view(np.uint8)
     data.flags.writeable = False  # So that one compiled kernel serves all callers.
     hashes = np.empty(len(offsets) - 1, np.uint64)
