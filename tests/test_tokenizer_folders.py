@@ -53,6 +53,13 @@ def declaring(kind, **more):
 
 GENERIC = "PreTrainedTokenizerFast"
 T5_IDS = {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1, "byte_fallback": False}
+GEMMA_OPTIONS = {
+    "normalization_rule_name": "identity",
+    "add_dummy_prefix": False,
+    "remove_extra_whitespaces": False,
+    "user_defined_symbols": ["<b>", "<mask>"],
+}
+GEMMA_ROLES = {"bos_token": "<s>", "pad_token": "<pad>"}
 FOLDERS = {
     "config": lambda path: with_spec(path, tokenizer_config=declaring(GENERIC)),
     "older files": lambda path: with_spec(
@@ -70,6 +77,11 @@ FOLDERS = {
         path,
         tokenizer_config={"tokenizer_class": "LlamaTokenizer", "legacy": True},
         added_tokens={"<think>": SIZE},
+    ),
+    "Gemma": lambda path: with_model(
+        path,
+        options=GEMMA_OPTIONS,
+        tokenizer_config=declaring("GemmaTokenizer", add_bos_token=True, **GEMMA_ROLES),
     ),
     "generic": lambda path: with_model(path, tokenizer_config=declaring(GENERIC)),
     "T5": lambda path: with_model(
@@ -134,6 +146,18 @@ def test_a_class_that_renumbers_its_pieces_is_refused(tmp_path):
         find_saved(tmp_path)
     library = sentencepiece.SentencePieceProcessor(str(tmp_path / "tokenizer.model"))
     assert encoded(find_saved(tmp_path / "tokenizer.model"), PROBES) == library.encode(PROBES)
+
+
+def test_a_sentencepiece_model_under_another_name(tmp_path):
+    with_model(tmp_path, name="tokenizer.model.v3")
+    assert Tokenizer.from_file(tmp_path / "tokenizer.model.v3").vocab_size == SIZE
+
+
+@pytest.mark.hub
+def test_a_copy_from_the_hub_has_its_chat_template(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
+    Tokenizer.from_file("HuggingFaceTB/SmolLM3-3B").save(tmp_path / "copy")
+    assert transformers.AutoTokenizer.from_pretrained(tmp_path / "copy").chat_template
 
 
 def test_only_the_tokenizers_own_files_are_copied(tmp_path):

@@ -51,7 +51,7 @@ class Model(ABC):
     @property
     @abstractmethod
     def roles(self) -> dict[str, str]:
-        """The special token for each of `bos`, `eos`, `pad`, `unk` and `mask` that it has."""
+        """The special token for each of `bos`, `eos`, `pad`, `unk` and `mask` that there is."""
 
     @property
     def base_sha256(self) -> str:

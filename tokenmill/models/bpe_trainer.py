@@ -19,7 +19,7 @@ from tokenmill.kernels.ragged import Array, Ragged
 from tokenmill.models.base import Advance
 
 # A pair far rarer than the last merge will be is not worth indexing. The floor is a guess at that
-# count, on the low side. If the pairs above it run out, it drops and the lattice is indexed again,
+# count, on the low side. If the indexed pairs run out, the floor drops and they are indexed again,
 # so a wrong guess costs time and never changes the result.
 _FLOOR_DIVISOR = 200
 _FLOOR_STEP = 16

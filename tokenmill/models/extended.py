@@ -154,7 +154,7 @@ def _check_unknown_share(base: JsonBackend, words: Sequence[WordCounts]) -> None
 
 
 def _rules_of(base: JsonBackend) -> Callable[[str], bool] | None:
-    """For a BPE from SentencePiece, whose words may hold what its trainer kept apart."""
+    """A test of new tokens, if the old BPE is SentencePiece's and so splits only at spaces."""
     model, steps = base.spec["model"], base.word_rule.pre_tokenizers
     if not (base.word_rule.marker or any(step["type"] == "Metaspace" for step in steps)):
         return None

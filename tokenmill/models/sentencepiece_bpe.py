@@ -1,4 +1,4 @@
-"""SentencePiece's BPE, as in Llama 2. Word counts give it the pieces that the text would."""
+"""SentencePiece's BPE, as in Llama 2. Word counts give the same pieces as the text would."""
 
 import re
 from dataclasses import dataclass

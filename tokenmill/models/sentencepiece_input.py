@@ -19,7 +19,7 @@ from tokenmill.tokenization.spec import reference
 from tokenmill.tokenization.spec.components import escape
 
 _RESERVED = "\t\n\r▅"
-"""These would end a field or a line, or make the library skip the word."""
+"""These characters would end a field or a line, or make the library skip the word."""
 _BOUNDARY = "\x1f"
 """What the library puts in place of a special token's spelling. No piece spans it."""
 _PUNCTUATION = string.punctuation + "«»‘’“”„–—…、。「」"

@@ -31,7 +31,7 @@ from tokenmill.tokenization.words import WordRule
 from tokenmill.tokenization.words.normalizers import SENTENCEPIECE
 
 _THREADS = 4
-"""Fixed, because the library's sums depend on it."""
+"""Fixed, because the library's floating-point sums depend on the number of threads."""
 _SCORE_STEP = 1 / 128
 """Sums of such scores are exact, so SentencePiece's 32 bits and `tokenizers`' 64 choose alike."""
 _OWN_OPTIONS = (
@@ -130,7 +130,7 @@ class SentencePieceModel(WithSpecialTokens):
         """The progress that a line of the library's log reports, if any."""
 
     def _prepare(self, words: WordCounts, folder: Path) -> dict[str, Any]:
-        """Write the trainer's input, and return any options that name it."""
+        """Write the trainer's input, and return any options that name those files."""
         write_tsv(words, folder / "words.tsv")
         return {}
 

@@ -38,8 +38,10 @@ class WithSpecialTokens(Model):
 
     def check_trainable(self) -> None:
         super().check_trainable()
-        for token in self.all_special_tokens if self.rules > 1 and self.ORDINARY_TOKENS else ():
-            if re.fullmatch(self.ORDINARY_TOKENS or "", token):
+        if self.rules == 1 or self.ORDINARY_TOKENS is None:
+            return
+        for token in self.all_special_tokens:
+            if re.fullmatch(self.ORDINARY_TOKENS, token):
                 raise UsageError(
                     f"The special token {token!r} is spelled as an ordinary token is, so text "
                     f"would get its id; choose a spelling such as '<{token}>'."
@@ -71,7 +73,7 @@ class WithSpecialTokens(Model):
         return {role: [self.roles[role]] for role in used if role in self.roles}
 
     def _default(self, role: str) -> str:
-        """The token for a role that no option names. Of `special_tokens`, a usual one has it."""
+        """The token for a role that no option names: one with a usual spelling, if any."""
         default, listed = self.DEFAULT_ROLES.get(role, ""), self.special_tokens
         if listed is None or default in listed:
             return default

@@ -1,6 +1,6 @@
 """Unigram's seed pieces: the substrings that cover the most text, found from word counts.
 
-Substrings grow a character at a time, at all their places at once. As in SentencePiece, a seed
+Substrings grow a character at a time, at all their positions at once. As in SentencePiece, a seed
 occurs at least twice, scores its count times its length, and is not always followed by the same
 character. With `▁casa` (3 times) and `▁case` (2), `▁cas` scores 20 and `▁casa` 15,
 while `▁ca` is no seed.
@@ -16,7 +16,7 @@ from tokenmill.kernels.utf8 import CODE_POINTS, code_points, spell, strings_of
 
 _SEED = np.dtype([(name, np.int64) for name in ("start", "length", "count")])
 _END = ord("\n")
-"""It follows each word, none of which holds it."""
+"""The character that ends each word. No word contains it."""
 
 
 def find_seeds(table: WordCounts, wanted: int, longest: int) -> WordCounts:

@@ -21,7 +21,7 @@ TrainerSpec: TypeAlias = sentencepiece_model_pb2.TrainerSpec
 Piece: Any = ModelProto.SentencePiece
 
 _STAND_IN = 0x10F000
-"""A private-use character. With one of those after it, it stands for a user's symbol."""
+"""A private-use character. A pair of such characters stands in for a user's symbol."""
 _BYTE_PIECE = "<(?=0x[0-9A-F]{2}>)"
 
 
@@ -58,7 +58,7 @@ def word_rule_of(
     if rules.remove_extra_whitespaces:
         steps.append(components.replace(components.SPARE_SPACES, ""))
         if rules.add_dummy_prefix:
-            scheme = "always"  # It takes a leading space for the prefix.
+            scheme = "always"  # Metaspace takes a leading space as the prefix.
         else:
             steps.append(components.replace({"Regex": r"\A "}, ""))
     elif rules.add_dummy_prefix:
@@ -144,7 +144,7 @@ def _halves(spelling: str, is_bpe: bool) -> tuple[str, str]:
 
 
 def _sparing(symbols: Sequence[str], normalizers: list[Spec]) -> list[Spec]:
-    """The normalizers, with the user's symbols swapped out around them if they would change one."""
+    """The normalizers, between steps that hide and restore any user's symbol that would change."""
     symbols = [symbol for symbol in symbols if MARKER not in symbol]
     maps = list(map(reference.normalizer, normalizers if symbols else []))
     if all(normalize(symbol) == symbol for symbol in symbols for normalize in maps):

@@ -11,7 +11,7 @@ _HIDING = "\U0010fffe\ufdd0 hidden from text \ufdef\U0010ffff"
 
 
 def hide_special_tokens(spec: Spec, explicit: Spec) -> Spec:
-    """A tokenizer with the same ids, whose model gives no special token. It may be `spec` itself.
+    """A tokenizer with the same ids whose model gives no special token: `spec`, if that is so.
 
     `explicit` is the same tokenizer as the library writes it.
     """

@@ -56,7 +56,7 @@ class SentencePieceBackend:
         self.unknown_id: int | None = None if has_bytes else self._library.unk_id()
         self.obstacle = _obstacle(self._proto)
 
-        # Where spaces are kept, a chunk has its own, and the library must not add another.
+        # Where spaces are kept, a chunk starts with a space, and the library must not add another.
         rules = self._proto.normalizer_spec
         prepends = rules.add_dummy_prefix and not rules.remove_extra_whitespaces
         for_chunks = ModelProto.FromString(self._data)

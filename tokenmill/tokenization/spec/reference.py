@@ -48,7 +48,7 @@ def add_tokens(text: str, name: str, tokens: Sequence[Spec]) -> list[Spec]:
 
 
 def matching(character_class: str, characters: str) -> str:
-    """Those of the characters that are in a class. Python's Unicode tables are older than these."""
+    """The characters that are in a class, by the library's Unicode tables, not Python's."""
     remove_others = tokenizers.normalizers.Replace(tokenizers.Regex(f"[^{character_class}]+"), "")
     return str(remove_others.normalize_str(characters))
 

@@ -33,6 +33,8 @@ _MORE_TEMPLATES = "additional_chat_templates/*.jinja"
 _FETCHED = (SPEC, *COMPANIONS, "*.model", "*.vocab", _MORE_TEMPLATES)
 _NOT_FETCHED = ("*/*.model", "*/*.vocab")
 _USUAL_PROTOS = (PROTO, "spiece.model", "sentencepiece.bpe.model", "spm.model")
+_FIRST_PIECE = re.compile(rb"(?s)\n.\n.[<\[]\w+[>\]]\x15")
+"""How a SentencePiece model starts, whatever its name, such as Mistral's tokenizer.model.v3."""
 _LARGEST_PROTO = 64 << 20
 
 
@@ -103,7 +105,7 @@ def _read(source: Path, name: str, as_stored: bool) -> Saved:
     main = _main_file(source, name, as_stored) if source.is_dir() else source
     folder, data = main.parent, read(main)
     beside: tuple[str, ...]
-    if main.suffix.lower() == ".model":
+    if main.suffix.lower() == ".model" or _FIRST_PIECE.match(data):
         files = {PROTO: data}
         has_config = (folder / CONFIG).is_file() or (folder / ADDED_TOKENS).is_file()
         beside = TRANSFORMERS_FILES if has_config and main != source and not as_stored else ()

@@ -19,7 +19,7 @@ def rows_matching(strings: Ragged, pattern: str) -> Array:
 def rewrite(
     strings: Ragged, rows: Array, function: Callable[[str], list[str]]
 ) -> tuple[Ragged, Array]:
-    """Put the function's strings in place of each of these rows. Returns each row's first too."""
+    """Replace each of these rows by the function's strings. Also gives where each row went."""
     if not len(rows):
         return strings, np.arange(strings.rows + 1)
     results = [function(text) for text in texts_of(take(strings, rows))]

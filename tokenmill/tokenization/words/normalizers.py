@@ -14,7 +14,7 @@ from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.words.by_library import rewrite, rows_matching
 
 SENTENCEPIECE = "SentencePiece"
-"""The type of a normalizer that no tokenizer.json has: that library's own, by its `rule`."""
+"""The type of a normalizer that no tokenizer.json has: SentencePiece's own, by `rule`."""
 
 _BY_CHARACTER = ("Lowercase", "Nmt", "StripAccents")
 _BY_CLUSTER = ("BertNormalizer", "NFC", "NFD", "NFKC", "NFKD", "Precompiled", SENTENCEPIECE)
@@ -54,7 +54,7 @@ def maps_characters(spec: Spec) -> bool:
 
 
 def joining(characters: str) -> str:
-    """Those of the characters that a normalizer may treat together with a neighbour."""
+    """The characters that a normalizer may treat together with a neighbour."""
     decompose = reference.normalizer({"type": "NFKD"})
     firsts = [decompose(character)[0] for character in characters]
     joins = set(reference.matching(_JOINING, characters + "".join(firsts)))

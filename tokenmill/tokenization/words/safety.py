@@ -71,7 +71,7 @@ def uses_offsets(normalizers: Sequence[Spec], pre_tokenizers: Sequence[Spec]) ->
 
 
 def firm(characters: str, maps: Sequence[Callable[[str], str]], blanks: str) -> str:
-    """Those of the characters that stay visible and apart through each of the maps in turn."""
+    """The characters that stay visible and apart through each of the maps in turn."""
     history = {character: character for character in characters}
     images = dict(history)
     for normalize in maps:
@@ -118,7 +118,7 @@ def _is_local(spec: Spec, later: Sequence[Spec], blanks: str, *, may_strip_left:
         return maps_characters(spec)
     if "Regex" in spec["pattern"]:
         return spec["pattern"] in (components.REPEATED_SPACES, components.SPARE_SPACES)
-    # It must not match a separator, and must leave firm characters in place of any that it takes.
+    # The pattern must not match a separator, and its replacement must be firm characters.
     old, new = spec["pattern"]["String"], spec["content"]
     is_solid = set(old).isdisjoint(f" \n{blanks}") and set(firm(new, _maps(later), blanks)) == set(
         new
