@@ -1,4 +1,4 @@
-"""SentencePiece's BPE, as in Llama 2. Word counts give it the pieces that the text would."""
+"""SentencePiece's BPE, as in Llama 2. Word counts give the same pieces as the text would."""
 
 import re
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ class SentencePieceBpe(SentencePieceModel):
     """`--model sentencepiece-bpe`."""
 
     MODEL_TYPE: ClassVar = "bpe"
+    LONGEST_WORD: ClassVar = 1 << 15  # The library numbers positions in 16 bits.
 
     vocab_size: int = 32_000
 

@@ -18,6 +18,7 @@ from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.words.cuts import Cuts
 from tokenmill.tokenization.words.normalizers import joining, maps_characters, normalizer
 
+_LONGEST_CHUNK = 1 << 16
 _DROP_WHITESPACE = ("BertPreTokenizer", "Whitespace", "WhitespaceSplit")
 _WITHOUT_CONTEXT = (
     "BertNormalizer",
@@ -37,6 +38,8 @@ def safe_cuts(
     """`marker` is as in `WordRule`."""
     if uses_offsets(normalizers, pre_tokenizers):
         return Cuts(obstacle="its Metaspace treats the start of a document apart")
+    if not normalizers and tuple(pre_tokenizers) == (components.CHARACTERS,):
+        return Cuts(" \n", longest=_LONGEST_CHUNK)
     splitters = [spec for spec in pre_tokenizers if not _ignores_spaces(spec)]
     first = splitters[0] if splitters else {"type": "nothing"}
     starts = marker + " " * bool(splitters) if marker else _word_starts(first)
@@ -68,7 +71,7 @@ def uses_offsets(normalizers: Sequence[Spec], pre_tokenizers: Sequence[Spec]) ->
 
 
 def firm(characters: str, maps: Sequence[Callable[[str], str]], blanks: str) -> str:
-    """Those of the characters that stay visible and apart through each of the maps in turn."""
+    """The characters that stay visible and apart through each of the maps in turn."""
     history = {character: character for character in characters}
     images = dict(history)
     for normalize in maps:
@@ -115,7 +118,7 @@ def _is_local(spec: Spec, later: Sequence[Spec], blanks: str, *, may_strip_left:
         return maps_characters(spec)
     if "Regex" in spec["pattern"]:
         return spec["pattern"] in (components.REPEATED_SPACES, components.SPARE_SPACES)
-    # It must not match a separator, and must leave firm characters in place of any that it takes.
+    # The pattern must not match a separator, and its replacement must be firm characters.
     old, new = spec["pattern"]["String"], spec["content"]
     is_solid = set(old).isdisjoint(f" \n{blanks}") and set(firm(new, _maps(later), blanks)) == set(
         new
