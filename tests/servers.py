@@ -15,15 +15,32 @@ _PAGE = 100
 
 @contextmanager
 def s3_server():
-    """Yields a client, and the environment that points other clients at the server."""
+    """Yields a client, and the environment that points other clients at the server.
+
+    `client.requests` lists the method of each request that the server has had. `client.faults`
+    lists what its next requests meet: a status, None, or "cut" for a body that ends halfway.
+    """
     import boto3
-    from moto.server import ThreadedMotoServer
+    from moto.server import DomainDispatcherApplication, create_backend_app
+    from werkzeug.serving import make_server
+
+    moto = DomainDispatcherApplication(create_backend_app)
+
+    def application(request, respond):
+        client.requests.append(request["REQUEST_METHOD"])
+        fault = client.faults.pop(0) if client.faults else None
+        if isinstance(fault, int):
+            request["wsgi.input"].read(int(request.get("CONTENT_LENGTH") or 0))
+            respond(f"{fault} Fault", [("Content-Length", "0")])
+            return []
+        body = b"".join(moto(request, respond))
+        return [body[: len(body) // 2] if fault else body]
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
+    server = make_server("127.0.0.1", 0, application, threaded=True)
+    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
     environment = {
-        "AWS_ENDPOINT_URL": "http://{}:{}".format(*server.get_host_and_port()),
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.server_port}",
         "AWS_DEFAULT_REGION": "us-east-1",
         "AWS_ACCESS_KEY_ID": "test-key",
         "AWS_SECRET_ACCESS_KEY": "test-secret",
@@ -36,25 +53,31 @@ def s3_server():
         aws_access_key_id="test-key",
         aws_secret_access_key="test-secret",
     )
+    client.requests, client.faults = [], []
     try:
         yield client, environment
     finally:
-        server.stop()
+        server.shutdown()
 
 
 class StandIn(ThreadingHTTPServer):
     """Serves `files` as the dataset `repository`, and each at /files/NAME as well.
 
     `faults` lists, by a file's name or by "api", what its next requests meet: a status, "cut" for
-    a connection that ends halfway, "whole" for a server that ignores ranges, or "stall".
+    a connection that ends halfway, "whole" for a server that ignores ranges, "reset" for no answer,
+    or "stall". `headers` has, by a file's name, what to add to its answers, or with None to leave
+    out; with a `Location`, the answer is a redirect. With `tls`, an SSL context, it speaks HTTPS.
     """
 
-    def __init__(self, files, repository="someone/corpus"):
+    def __init__(self, files, repository="someone/corpus", tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.files, self.repository = dict(files), repository
         self.faults, self.fetches, self.api_calls = defaultdict(list), Counter(), 0
         self.authorizations, self.closing = set(), threading.Event()
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.headers = defaultdict(dict)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -78,6 +101,20 @@ class StandIn(ThreadingHTTPServer):
             "HF_UPDATE_DOWNLOAD_COUNTS": "0",
         }
 
+    def stand_in_here(self, monkeypatch, home):
+        """Points this process's `huggingface_hub` at the server. Returns the dataset's URL."""
+        for name, value in {
+            "constants.ENDPOINT": self.url,
+            "constants.HUGGINGFACE_CO_URL_TEMPLATE": self.url
+            + "/{repo_id}/resolve/{revision}/{filename}",
+            "constants.HF_HUB_CACHE": str(home / "hub"),
+            "constants.HF_HUB_DISABLE_TELEMETRY": True,
+            "hf_api.api.endpoint": self.url,
+        }.items():
+            monkeypatch.setattr(f"huggingface_hub.{name}", value)
+        monkeypatch.setenv("HF_TOKEN", "hf_secret")
+        return f"hf://datasets/{self.repository}"
+
 
 def _oid(data):
     return hashlib.sha1(data).hexdigest()
@@ -85,6 +122,7 @@ def _oid(data):
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def log_message(self, *_):
         pass
@@ -106,8 +144,10 @@ class _Handler(BaseHTTPRequestHandler):
         if not match:
             return self._send(404, headers={"X-Error-Code": "RepoNotFound"})
         hub.api_calls += 1
-        if hub.faults["api"]:
-            return self._send(hub.faults["api"].pop(0))
+        if hub.faults["api"] and (fault := hub.faults["api"].pop(0)):
+            return (
+                self._send(fault) if isinstance(fault, int) else self._send(200, b"[]", {}, fault)
+            )
         if match[2] not in (None, "main", hub.commit):
             return self._send(404, headers={"X-Error-Code": "RevisionNotFound"})
         if match[1] == "tree":
@@ -148,11 +188,16 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(404, headers=headers | {"X-Error-Code": "EntryNotFound"})
         data, fault = hub.files[name], None
         headers["ETag"] = f'"{_oid(data)}"'
+        headers |= hub.headers[name]
+        if "Location" in headers:
+            return self._send(302, headers=headers)
         if self.command == "GET":
             hub.fetches[name] += 1
             fault = hub.faults[name].pop(0) if hub.faults[name] else None
         if isinstance(fault, int):
-            return self._send(fault, b"<html>Try again later</html>", {"Retry-After": "0"})
+            return self._send(
+                fault, b"<html>Try again later</html>", {"Retry-After": "0", **hub.headers[name]}
+            )
         asked = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
         if not asked or fault == "whole":
             return self._send(200, data, headers, fault)
@@ -164,11 +209,14 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(200, json.dumps(value).encode(), headers)
 
     def _send(self, status, body=b"", headers=None, fault=None):
+        self.close_connection = fault in ("cut", "stall", "reset")
+        if fault == "reset":
+            return
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **(headers or {})}.items():
-            self.send_header(name, value)
+            if value is not None:
+                self.send_header(name, value)
         self.end_headers()
-        self.close_connection = fault in ("cut", "stall")
         if self.command != "HEAD":
             self.wfile.write(body[: len(body) // 2] if self.close_connection else body)
         if fault == "stall":

@@ -1,4 +1,4 @@
-"""Input from the web and the Hub, and everything on S3."""
+"""Whole jobs with input from the web and the Hub, and with everything on S3."""
 
 import gzip
 import os
@@ -26,7 +26,6 @@ from test_formats import WRITERS
 
 import tokenmill
 from tokenmill import TokenmillError
-from tokenmill.output.folder import open_output
 from tokenmill.storage import store_of
 
 CARD = b"""---
@@ -64,6 +63,7 @@ def on(hub, tmp_path, *arguments):
     return cli(*arguments, env=environment, cwd=tmp_path)
 
 
+@pytest.mark.slow
 def test_the_flagship_config(tmp_path, clean_mc4_it, corpus):
     hub, config = clean_mc4_it, ROOT / "configs/clean_mc4_it.toml"
     options = tomllib.loads(config.read_text())
@@ -90,36 +90,40 @@ def test_the_flagship_config(tmp_path, clean_mc4_it, corpus):
     assert not hub.fetches
 
 
-def test_the_small_config(tmp_path, clean_mc4_it):
-    done = on(clean_mc4_it, tmp_path, "run", "--config", ROOT / "configs/clean_mc4_it-small.toml")
-    assert done.returncode == 0, done.stderr
+def test_the_small_config(tmp_path, monkeypatch, clean_mc4_it):
+    clean_mc4_it.stand_in_here(monkeypatch, tmp_path)
+    tokenmill.run(output=tmp_path / "out", config=ROOT / "configs/clean_mc4_it-small.toml")
     assert list(clean_mc4_it.fetches) == ["clean-mc4-it/c4-it.tfrecord-00000-of-01024.json.gz"]
 
 
-def test_a_dataset_with_a_script(tmp_path, clean_mc4_it):
-    done = on(clean_mc4_it, tmp_path, "run", "--dataset", "gsarti/clean_mc4_it", "--output", "o")
-    assert "loading script" in done.stderr
-    glob = "hf://datasets/gsarti/clean_mc4_it/clean-mc4-it/c4-it.tfrecord-*.json.gz"
-    assert f"'{glob}' (1,024 files)" in done.stderr
+def test_a_dataset_with_a_script(tmp_path, monkeypatch, clean_mc4_it):
+    url = clean_mc4_it.stand_in_here(monkeypatch, tmp_path)
+    with pytest.raises(TokenmillError, match="loading script") as error:
+        tokenmill.run(output=tmp_path / "out", dataset=clean_mc4_it.repository)
+    assert f"'{url}/clean-mc4-it/c4-it.tfrecord-*.json.gz' (1,024 files)" in str(error.value)
 
 
-def test_a_dataset_by_name(tmp_path, texts, output):
+def test_a_dataset_by_name(tmp_path, monkeypatch, texts, output):
     parquet = WRITERS["groups.parquet"]
     files = {f"it/test-{n}.parquet": parquet(texts[n * 300 : (n + 1) * 300]) for n in range(2)}
     files |= {"it/train-0.parquet": parquet(["no"]), "en/0.parquet": parquet(["no"])}
     with StandIn(files | {"README.md": CARD}) as hub:
-        job = "run", "--dataset", hub.repository, "--output", "out", "--vocab-size", 1500
-        done = on(hub, tmp_path, *job, "--dataset-config", "it", "--split", "test")
-        assert done.returncode == 0, done.stderr
+        hub.stand_in_here(monkeypatch, tmp_path)
+        monkeypatch.setattr("datasets.config.HF_ENDPOINT", hub.url)
+        monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "datasets")
+        monkeypatch.setattr("datasets.config.HF_UPDATE_DOWNLOAD_COUNTS", False)
+        job = {"dataset": hub.repository, "output": tmp_path / "out", "vocab_size": 1500}
+        tokenmill.run(**job, dataset_config="it", split="test")
         assert product_of(tmp_path / "out") == product_of(output)
         assert hub.fetches["it/test-0.parquet"] == 1
         for more, cause in (
-            ((), "Config name is missing"),
-            (("--dataset-config", "it", "--split", "tset"), "did you mean test"),
-            (("--revision", "v9"), "no such revision"),
+            ({}, "Config name is missing"),
+            ({"dataset_config": "it", "split": "tset"}, "did you mean test"),
+            ({"revision": "v9"}, "no such revision"),
         ):
-            done = on(hub, tmp_path, *job, "--overwrite", *more)
-            assert (done.stderr.count("\n"), cause in done.stderr) == (1, True), done.stderr
+            with pytest.raises(TokenmillError, match=cause) as error:
+                tokenmill.run(**job, overwrite=True, **more)
+            assert "\n" not in str(error.value)
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -146,14 +150,7 @@ def test_credentials_in_a_url_stay_out_of_sight(tmp_path):
         read("s3://key:secret@bucket/a.jsonl")
 
 
-def test_a_file_that_changes_between_two_requests(monkeypatch):
-    with StandIn({"a.txt": b"a\n" * 999}) as server:
-        server.faults["a.txt"] = ["cut"]
-        monkeypatch.setattr("time.sleep", lambda _: server.files.update({"a.txt": b"b\n" * 999}))
-        with pytest.raises(TokenmillError, match="changed while it was read"):
-            read(f"{server.url}/files/a.txt")
-
-
+@pytest.mark.slow
 def test_a_signal_stops_a_job_that_waits_on_a_server(tmp_path):
     with StandIn({"a.jsonl": SAMPLE.read_bytes()}) as server:
         server.faults["a.jsonl"] = ["stall"]
@@ -161,7 +158,7 @@ def test_a_signal_stops_a_job_that_waits_on_a_server(tmp_path):
         while not server.fetches and job.poll() is None:
             time.sleep(0.01)
         job.send_signal(signal.SIGTERM)
-        assert job.wait(30) == 1  # The request itself would wait for a minute.
+        assert job.wait(20) == 1  # The request itself would wait for longer.
 
 
 @pytest.fixture
@@ -180,6 +177,7 @@ def download(s3, bucket, prefix, folder):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_shards")
 def test_input_work_and_output_on_s3(tmp_path, s3, bucket, texts, output):
     for number, name in enumerate(["plain.jsonl", "one.jsonl.gz", "groups.parquet"]):
@@ -203,23 +201,11 @@ def test_input_work_and_output_on_s3(tmp_path, s3, bucket, texts, output):
     assert product_of(tmp_path / "2") == product_of(output)
 
 
+@pytest.mark.slow
 def test_counts_on_s3(tmp_path, bucket, corpus, output):
     tokenmill.count(corpus, f"s3://{bucket}/counted")
     tokenmill.train(counts=f"s3://{bucket}/counted", output=tmp_path, vocab_size=1500)
     assert files_of(tmp_path / "tokenizer") == files_of(output / "tokenizer")
-
-
-def test_a_lease_is_refused_while_it_lives_and_then_expires(s3, bucket, monkeypatch):
-    monkeypatch.setattr("tokenmill.storage.locks.LEASE_SECONDS", 2)
-    folder = f"s3://{bucket}/out"
-    with open_output(store_of(folder), None, print) as held:
-        with pytest.raises(TokenmillError, match="in use"):
-            tokenmill.run(SAMPLE, folder)
-        (held.folder / ".tokenmill/lock").remove_tree()
-        with pytest.raises(TokenmillError, match="took it over"):
-            held.publish({"files": {}}, {})
-    s3.put_object(Bucket=bucket, Key="out/.tokenmill/lock/dead", Body=b"")
-    assert tokenmill.run(SAMPLE, folder).documents == 24
 
 
 def test_a_write_that_fails_publishes_nothing(s3, bucket):

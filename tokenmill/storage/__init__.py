@@ -18,8 +18,13 @@ Result = TypeVar("Result")
 _REQUESTS_AT_ONCE = 16
 _SCHEME = re.compile(r"([a-z][a-z0-9]*)://", re.IGNORECASE)
 _KINDS = {
-    "s3": "tokenmill.storage.buckets:BucketPlace",
-    "gs": "tokenmill.storage.buckets:BucketPlace",
+    "file": "tokenmill.storage.local:LocalPlace",
+    "s3": "tokenmill.storage.s3:S3Place",
+    "s3a": "tokenmill.storage.s3:S3Place",
+    "gs": "tokenmill.storage.arrow:GcsPlace",
+    "abfs": "tokenmill.storage.arrow:ArrowPlace",
+    "abfss": "tokenmill.storage.arrow:ArrowPlace",
+    "hdfs": "tokenmill.storage.arrow:ArrowPlace",
     "hf": "tokenmill.storage.hub:HubPlace",
     "https": "tokenmill.storage.web:WebPlace",
     "http": "tokenmill.storage.web:WebPlace",
@@ -47,11 +52,11 @@ def store_of(name: str | os.PathLike[str] | Store) -> Store:
     """As `place_of`, for a place that is written to."""
     place = name if isinstance(name, Store) else place_of(name)
     if not isinstance(place, Store):
-        raise UsageError(f"{place} can only be an input; use a folder, s3:// or gs://.")
+        raise UsageError(f"{place} can only be an input; use a folder or a bucket.")
     return place
 
 
 def for_each(action: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """On threads, since on an object store each waits for a request."""
+    """Call `action` on each item, on threads, since in a bucket each call waits for a request."""
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
         return list(pool.map(action, items))

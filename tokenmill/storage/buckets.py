@@ -1,109 +1,106 @@
-"""Objects in S3 and Google Cloud Storage. The environment holds endpoints and credentials."""
+"""What the stores that are reached by requests have in common."""
 
-import functools
+import errno
+import io
 import re
 import tempfile
+from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, ClassVar, Self, cast
+from typing import ClassVar, Self, cast
 
 import pyarrow as pa
-from pyarrow import fs
 
-from tokenmill.errors import TokenmillError, UsageError
-from tokenmill.storage.place import Entry, Store
+from tokenmill.errors import UsageError
+from tokenmill.storage.place import Store
 
-_UPLOAD_BYTES = 16 << 20
-
-
-@functools.cache
-def _file_system(bucket: str) -> fs.FileSystem:
-    retries = "?retry_limit_seconds=45" if bucket.startswith("gs") else ""  # Else 15 minutes.
-    return fs.FileSystem.from_uri(bucket + retries)[0]
+_AUTHORITIES = {
+    "s3": ("BUCKET", r"(anonymous@)?[\w.-]+"),
+    "gs": ("BUCKET", r"(anonymous@)?[\w.-]+"),
+    "abfs": ("CONTAINER@ACCOUNT.dfs.core.windows.net", r"[\w$-]+@[\w.-]+"),
+    "abfss": ("CONTAINER@ACCOUNT.dfs.core.windows.net", r"[\w$-]+@[\w.-]+"),
+    "hdfs": ("HOST:PORT", r"([\w.-]+(:\d+)?)?"),
+}
+"""For each scheme, what follows `://`: as a message shows it, and as a pattern."""
 
 
 @dataclass(frozen=True, repr=False)
 class BucketPlace(Store):
-    SECONDS_BETWEEN_POLLS: ClassVar = 1.0
+    """A file or folder at `SCHEME://BUCKET/KEY`. Endpoints and credentials are never in it."""
+
+    SECONDS_BETWEEN_POLLS: ClassVar = 10.0
 
     @classmethod
     def parse(cls, name: str) -> Self:
-        scheme, _, path = name.partition("://")
-        bucket = path.partition("/")[0]
-        if not re.fullmatch(r"[\w.-]+", bucket):
+        scheme, _, path = re.sub("^s3a:", "s3:", name).partition("://")
+        bucket, *parts = path.split("/")
+        shown, pattern = _AUTHORITIES[scheme]
+        if not re.fullmatch(pattern, bucket):
             raise UsageError(
-                f"Write {scheme}://BUCKET/PATH, and put any credentials in the environment."
+                f"Write {scheme}://{shown}/PATH, and put any credentials in the environment."
             )
-        return cls(f"{scheme}://{'/'.join(filter(None, path.split('/')))}")
+        return cls("/".join([f"{scheme}://{bucket}", *filter(None, parts)]))
 
     @property
-    def _path(self) -> str:
-        return self.address.partition("://")[2]
+    def _root(self) -> str:
+        return "/".join(self.address.split("/")[:3])
 
     @property
-    def _system(self) -> fs.FileSystem:
-        return _file_system("/".join(self.address.split("/")[:3]))
+    def _key(self) -> str:
+        return self.address[len(self._root) + 1 :]
 
-    def entry(self) -> Entry | None:
-        try:
-            return _entry(self._system.get_file_info(self._path))
-        except pa.ArrowInvalid as error:
-            raise TokenmillError(f"{self}: Arrow cannot use this name ({error}).") from None
-
-    def files(self) -> dict[str, Entry]:
-        under = fs.FileSelector(self._path, allow_not_found=True, recursive=True)
-        return {
-            each.path[len(self._path) + 1 :]: entry
-            for each in self._system.get_file_info(under)
-            if (entry := _entry(each))
-        }
-
-    def open(self) -> BinaryIO:
-        return cast(BinaryIO, self.open_arrow())
+    def _missing(self) -> FileNotFoundError:
+        return FileNotFoundError(errno.ENOENT, "No such file", self.address)
 
     def open_arrow(self) -> pa.NativeFile:
-        try:
-            return self._system.open_input_file(self._path)
-        except FileNotFoundError as error:
-            raise FileNotFoundError(error.errno, "No such file", self.address) from None
+        if not (entry := self.entry()):
+            raise self._missing()
+        return pa.PythonFile(_Ranges(self, entry.bytes), "r")
+
+    @abstractmethod
+    def _upload(self, path: Path) -> None:
+        """Store a local file here, so that no reader sees only a part of it."""
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
-        # Arrow's upload streams publish whatever they hold when they are dropped. So a file is
-        # finished locally, and then sent in one call that no Python exception can cut short.
         with tempfile.TemporaryDirectory(prefix="tokenmill-") as folder:
             yield (path := Path(folder, "upload"))
-            fs.copy_files(
-                str(path),
-                self._path,
-                source_filesystem=fs.LocalFileSystem(),
-                destination_filesystem=self._system,
-                chunk_size=_UPLOAD_BYTES,
-            )
+            self._upload(path)
+
+    @abstractmethod
+    def _move(self, target: Self) -> None: ...
 
     def move_to(self, target: Self) -> None:
-        self._system.move(self._path, target._path)
-
-    def remove(self) -> None:
-        with suppress(FileNotFoundError):
-            self._system.delete_file(self._path)
-
-    def remove_tree(self) -> None:
-        if self._system.get_file_info(self._path).type == fs.FileType.Directory:
-            with suppress(FileNotFoundError):
-                self._system.delete_dir(self._path)
-
-    def remove_if_empty(self) -> None:
-        """Arrow leaves a marker for a folder whose last file it removes."""
-        if "/" in self._path and not self.files():
-            self.remove_tree()
+        try:
+            self._move(target)
+        except OSError:
+            if self.entry():
+                raise
+            raise self._missing() from None  # Each server has its own way to say so.
 
     def flush(self) -> None:
         """An object is durable once it is there."""
 
 
-def _entry(info: fs.FileInfo) -> Entry | None:
-    """Its version is its time in whole seconds, since S3 gives no more for a single object."""
-    return Entry(info.size, str(info.mtime_ns // 10**9)) if info.is_file else None
+class _Ranges(io.RawIOBase):
+    """An object for Arrow to read in any order: each read is a request for just those bytes."""
+
+    def __init__(self, place: BucketPlace, size: int) -> None:
+        self._place, self._size, self._position = place, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def read_buffer(self, size: int) -> pa.Buffer:
+        part = self._place.read_part(self._position, self._position + size, self._size)
+        self._position += len(part)
+        return part
+
+    def read(self, size: int = -1) -> bytes:
+        return cast(bytes, self.read_buffer(self._size if size < 0 else size).to_pybytes())

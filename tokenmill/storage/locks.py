@@ -1,52 +1,64 @@
-"""Having a folder to oneself, in a way that a dead process does not keep."""
+"""Locking a folder for one job, in a way that a dead process does not keep it locked."""
 
+import errno
+import fcntl
+import os
 import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-
-import filelock
 
 from tokenmill.errors import TokenmillError
 from tokenmill.storage.local import LocalPlace
+from tokenmill.storage.mounts import has_local_locks
 from tokenmill.storage.place import Store
 
 LEASE_SECONDS = 30.0
-_RENEWALS = 10
-"""In one lease's time."""
+_RENEWALS_PER_LEASE = 10
+_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EINVAL)
 
 Check = Callable[[], None]
 """Raises an error if the lock has been lost."""
 
 
-def locked(
-    lock: Store, subject: object, note: Callable[[str], None]
-) -> AbstractContextManager[Check]:
-    """Hold a lock, or refuse at once if a live process has it."""
-    if isinstance(lock, LocalPlace):
-        return _file_lock(Path(lock), subject)
-    return _lease(lock, subject, note)
+@contextmanager
+def locked(lock: Store, subject: object, note: Callable[[str], None]) -> Iterator[Check]:
+    """Hold a lock, or refuse if a live job has it.
+
+    `lock` is a file under `flock` where every machine would see that, and else a folder of leases.
+    """
+    with ExitStack() as stack:
+        if isinstance(lock, LocalPlace) and not os.path.isdir(lock):
+            if _flock(Path(lock), subject, stack) and not has_local_locks(lock):
+                yield lambda: None
+                return
+            stack.close()
+        yield stack.enter_context(_lease(lock, subject, note))
 
 
 def _in_use(subject: object) -> TokenmillError:
     return TokenmillError(f"{subject} is in use by another tokenmill job.")
 
 
-@contextmanager
-def _file_lock(path: Path, subject: object) -> Iterator[Check]:
+def _flock(path: Path, subject: object, stack: ExitStack) -> bool:
+    """Lock a file, which closing `stack` removes. False if the file system has no `flock`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(path, blocking=False)
     try:
-        lock.acquire()
-    except filelock.Timeout:
+        file = stack.enter_context(path.open("ab"))
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if not os.path.samestat(os.fstat(file.fileno()), path.stat()):
+            raise _in_use(subject)  # Its last holder removed the file that was opened here.
+    except (BlockingIOError, FileNotFoundError, IsADirectoryError):
         raise _in_use(subject) from None
-    try:
-        yield lambda: None
-    finally:
+    except OSError as error:
+        if error.errno not in _NO_FLOCK:
+            raise
         path.unlink(missing_ok=True)
-        lock.release()
+        return False
+    stack.callback(path.unlink, missing_ok=True)
+    return True
 
 
 @contextmanager
@@ -63,10 +75,14 @@ def _lease(folder: Store, subject: object, note: Callable[[str], None]) -> Itera
             raise TokenmillError(f"{subject}: another job took it over while this one stalled.")
 
     def renew() -> None:
-        while not is_over.wait(LEASE_SECONDS / _RENEWALS):
+        while not is_over.wait(LEASE_SECONDS / _RENEWALS_PER_LEASE):
             with suppress(OSError, TokenmillError):
+                started = time.monotonic()
                 check()
                 mine.write_bytes(b"")
+                # A write that was long delayed may bring back a lease that another job has ended.
+                if time.monotonic() - started > LEASE_SECONDS / 2 and len(_leases(folder)) > 1:
+                    is_lost.set()
 
     mine.write_bytes(b"")
     renewing = threading.Thread(target=renew, daemon=True)
@@ -82,10 +98,16 @@ def _lease(folder: Store, subject: object, note: Callable[[str], None]) -> Itera
             folder.remove_if_empty()
 
 
+def _leases(folder: Store) -> dict[str, float]:
+    """When each job's lease was last renewed. A hidden file is a renewal that is being written."""
+    return {name: when for name, when in folder.times().items() if not name.startswith(".")}
+
+
 def _outlast_others(folder: Store, mine: str, subject: object, note: Callable[[str], None]) -> None:
-    first_seen: dict[str, int] = {}
+    """Wait until every other lease has expired, and refuse if one is renewed meanwhile."""
+    first_seen: dict[str, float] = {}
     while True:
-        written = {name: int(entry.version) for name, entry in folder.files().items()}
+        written = _leases(folder)
         now = written.pop(mine, 0)
         for name, when in list(written.items()):
             if first_seen.setdefault(name, when) != when:
@@ -96,4 +118,4 @@ def _outlast_others(folder: Store, mine: str, subject: object, note: Callable[[s
         if not written:
             return
         note(f"Waiting up to {LEASE_SECONDS:.0f} s to see if the last job on {subject} is alive.")
-        time.sleep(LEASE_SECONDS / _RENEWALS / 3)
+        time.sleep(LEASE_SECONDS / _RENEWALS_PER_LEASE / 3)

@@ -18,7 +18,7 @@ class Entry(NamedTuple):
 
     bytes: int
     version: str
-    """It changes when the file does: a time of modification, an ETag or a hash."""
+    """A time of modification, an ETag or a hash. `Place.versioned` gives the one to record."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,24 +54,39 @@ class Place(ABC):
 
     @property
     def is_in_listings_only(self) -> bool:
-        """Whether asking about it takes a listing of its folder."""
+        """Whether `entry` costs a listing of the folder above."""
         return False
 
     def pinned(self, pins: dict[object, str] | None = None) -> Self:
-        """The same place, held as it is now if it can be. Those that share `pins` agree."""
+        """This place at its present commit, if it has commits. Calls that share `pins` agree."""
         return self
 
     @abstractmethod
     def entry(self) -> Entry | None:
-        """None unless it is a file."""
+        """The file's size and version, or None if this place is a folder or is missing."""
+
+    def await_entry(self) -> Entry | None:
+        """As `entry`, for a file that another machine has just written, and a cache may hide."""
+        return self.entry()
+
+    def versioned(self, entry: Entry, rules: int) -> Entry:
+        """What to record of this file's `entry`, to tell later whether the file has changed.
+
+        `rules` is `Settings.rules`: with 1, the version is the kind that older outputs hold.
+        It costs at most one request.
+        """
+        return entry
 
     @abstractmethod
-    def files(self) -> dict[str, Entry]:
-        """Every file under this folder, by its path from here."""
+    def files(self, prefix: str = "", *, recursive: bool = True) -> dict[str, Entry]:
+        """The files under this folder, by their paths from here. A missing folder has none.
+
+        `prefix`, which has no slash, keeps only the paths that start with it.
+        """
 
     @abstractmethod
     def open(self) -> BinaryIO:
-        """The file, unbuffered."""
+        """The file, to be read in order. It can seek if `CAN_SEEK`."""
 
     @abstractmethod
     def open_arrow(self) -> AbstractContextManager[pa.NativeFile]:
@@ -100,10 +115,11 @@ class Store(Place):
     """A place that can be written to. Folders come and go with the files in them."""
 
     SECONDS_BETWEEN_POLLS: ClassVar[float]
+    """How often a job may read or report progress here."""
 
     @abstractmethod
     def writing(self) -> AbstractContextManager[Path]:
-        """A local path to write to. On success, and only then, it becomes this file, whole."""
+        """A local path to write to. Only if the block succeeds does this file get its bytes."""
 
     @abstractmethod
     def move_to(self, target: Self) -> None: ...
@@ -120,8 +136,12 @@ class Store(Place):
     def remove_if_empty(self) -> None: ...
 
     @abstractmethod
+    def times(self) -> dict[str, float]:
+        """When each file in this folder was written, in seconds by the store's own clock."""
+
+    @abstractmethod
     def flush(self) -> None:
-        """Make the file or folder outlast a power cut."""
+        """Make a file's bytes, or a folder's list of names, outlast a power cut."""
 
     def write_bytes(self, data: bytes) -> None:
         with self.writing() as path:

@@ -1,30 +1,52 @@
 """Files on a web server, each read in one request for as long as nothing fails."""
 
+import functools
 import hashlib
 import io
+import logging
+import netrc
 import re
 import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, BinaryIO, ClassVar, Self, cast
+from typing import BinaryIO, ClassVar, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+import httpx2 as httpx
 import pyarrow as pa
-import requests
-import urllib3
 
-from tokenmill.errors import MissingFileError, TokenmillError, UsageError, changed_while_read
+from tokenmill.errors import MissingFileError, UsageError
+from tokenmill.storage import retry
+from tokenmill.storage.download import Body, Download
 from tokenmill.storage.place import Entry, Place
-from tokenmill.storage.retry import Backoff, is_passing
+from tokenmill.storage.retry import Backoff, RequestError, is_transient
 
-_TIMEOUT_SECONDS = (10, 60)
-_READ_BYTES = 256 << 10
-_SIGNING = re.compile("sig|token|key|secret|auth|expire|policy|^x-|^s[etvpk]", re.IGNORECASE)
 _NO_HEAD = (403, 405, 501)
-"""A signed URL, for one, is good only for GET."""
+"""Statuses of a server that may answer only GET, as one does for a signed URL."""
+_MISSING = (404, 410)
+_CODECS = {"gzip": "gzip", "x-gzip": "gzip", "deflate": "gzip", "br": "brotli", "zstd": "zstd"}
+"""Arrow's name for each `Content-Encoding`."""
+_SIGNATURES = {
+    "x-amz-signature": "x-amz-(algorithm|credential|date|expires|signedheaders|security-token)",
+    "x-goog-signature": "x-goog-(algorithm|credential|date|expires|signedheaders)",
+    "signature": "expires|policy|key-pair-id|keyname|(aws|oss)accesskeyid|googleaccessid"
+    "|x-amz-security-token",
+    "sig": "s(v|e|t|p|r|s|i|rt|pr|ip|es|dd|cid|[aku]oid|ktid|k[tesv])",
+    "access_token": "",
+}
+"""Each query parameter that signs a URL, and the others that belong to that way of signing."""
+_SIGNING_OF_RULES_1 = re.compile("sig|token|key|secret|auth|expire|policy|^x-|^s[etvpk]", re.I)
+_MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*(<|$)")
+_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*(<[?!][^>]*>\s*)*<(!doctype html|html|head)[\s>]", re.I)
+
+
+@functools.cache
+def _client() -> httpx.Client:
+    logging.getLogger("httpx2").setLevel(logging.WARNING)  # It logs whole URLs, with credentials.
+    return httpx.Client(follow_redirects=True, limits=httpx.Limits(max_connections=None))
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,130 +56,156 @@ class WebPlace(Place):
 
     @classmethod
     def parse(cls, name: str) -> Self:
-        try:
-            requests.Request("GET", name).prepare()
-        except (requests.RequestException, ValueError):
-            raise UsageError("An input's URL is not valid; escape any odd character.") from None
-        return cls(name)
+        with suppress(httpx.InvalidURL, ValueError):
+            if httpx.URL(name).host and urlsplit(name).port != 0:
+                return cls(name)
+        raise UsageError("An input's URL is not valid; escape any odd character.")
 
     def __str__(self) -> str:
-        """Without its user, password and query, any of which may be a credential."""
+        """The URL without its user, password and query, any of which may be a credential."""
         parts = urlsplit(self.address)
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{unquote(parts.path)}"
 
     def entry(self) -> Entry | None:
-        backoff = Backoff(self)
-        response = self.request("HEAD", backoff)
-        if response.status_code in _NO_HEAD:
-            response = self.request("GET", backoff)
-        with response:
-            if response.status_code in (404, 410):
-                return None
-            self.check(response)
-            version = response.headers.get("ETag") or response.headers.get("Last-Modified")
-            # A file that has no version may have changed at any time.
-            version = version or f"unknown-{uuid.uuid4().hex}"
-        # The name leaves the query out, though a part of it may choose the file.
-        asked = [
-            pair for pair in parse_qsl(urlsplit(self.address).query) if not _SIGNING.search(pair[0])
-        ]
-        choice = f" {hashlib.sha256(ascii(asked).encode()).hexdigest()[:8]}" if asked else ""
-        return Entry(_length(response) or 0, version + choice)
+        """The size is 0 where it is unknown, as that of a body with a `Content-Encoding` is."""
+        try:
+            response = self._head()
+        except MissingFileError:
+            return None
+        query = parse_qsl(urlsplit(self.address).query, keep_blank_values=True, errors="replace")
+        names = {name.lower() for name, _ in query}
+        signing = "|".join(f"{name}|{rest}" for name, rest in _SIGNATURES.items() if name in names)
+        choosing = [pair for pair in query if not re.fullmatch(signing, pair[0].lower())]
+        size = None if _codec(response) else _size(response)
+        return Entry(size or 0, _version(response, choosing))
 
-    def files(self) -> dict[str, Entry]:
+    def versioned(self, entry: Entry, rules: int) -> Entry:
+        if rules > 1:
+            return entry
+        response, query = self._head(), parse_qsl(urlsplit(self.address).query)
+        choosing = [pair for pair in query if not _SIGNING_OF_RULES_1.search(pair[0])]
+        return Entry(_size(response) or 0, _version(response, choosing))
+
+    def files(self, prefix: str = "", *, recursive: bool = True) -> dict[str, Entry]:
         return {}
 
     def open(self) -> BinaryIO:
-        return cast(BinaryIO, _Download(self))
+        responses = []
+
+        def fetch(start: int) -> Body:
+            responses.append(response := self._request("GET", start))
+            self._check(response)
+            return _body(response)
+
+        file = io.BufferedReader(Download(self, fetch, (httpx.TransportError,)))
+        if file.peek() and (codec := _codec(responses[0])):
+            # httpx would decode only the first member of gzip, and not notice a truncated one.
+            file = io.BufferedReader(pa.CompressedInputStream(pa.PythonFile(file, "r"), codec))
+        if self._is_web_page(responses[0], file.peek()):
+            file.close()
+            raise RequestError(
+                f"{self}: the server sent a web page, perhaps to sign in, and not the file; "
+                "give a URL that downloads it."
+            )
+        return file
 
     @contextmanager
     def open_arrow(self) -> Iterator[pa.NativeFile]:
         with tempfile.TemporaryFile() as copy:  # It has no name, so even a kill leaves nothing.
             with self.open() as download:
-                shutil.copyfileobj(download, copy, _READ_BYTES)
+                shutil.copyfileobj(download, copy)
             copy.seek(0)
             yield pa.PythonFile(copy, "r")
 
-    def url_and_headers(self) -> tuple[str, Mapping[str, str]]:
-        return self.address, {}
+    def _send(self, method: str, headers: Mapping[str, str]) -> httpx.Response:
+        """One try at a request, whose body is yet to be read."""
+        request = _client().build_request(
+            method, self.address, headers=headers, timeout=retry.TIMEOUT_SECONDS
+        )
+        auth = None
+        with suppress(OSError, netrc.NetrcParseError):
+            auth = None if request.url.userinfo else httpx.NetRCAuth()
+        return _client().send(request, stream=True, auth=auth)
 
-    def request(self, method: str, backoff: Backoff, start: int = 0) -> requests.Response:
-        """The first answer that is not a passing trouble."""
-        url, own = self.url_and_headers()
-        headers = {**own, "Accept-Encoding": "identity"}
+    def _request(self, method: str, start: int = 0) -> httpx.Response:
+        """The first response that is not a transient failure."""
+        backoff, headers = Backoff(self), {"Accept-Encoding": "identity"}
         headers |= {"Range": f"bytes={start}-"} if start else {}
         while True:
             try:
-                response = requests.request(
-                    method, url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS
-                )
-            except requests.RequestException as error:
+                response = self._send(method, headers)
+            except httpx.TransportError as error:
                 backoff.after_error(error)
                 continue
-            if not is_passing(response.status_code):
+            except httpx.TooManyRedirects:
+                raise RequestError(f"{self}: the server redirects in a circle.") from None
+            if not is_transient(response.status_code):
+                backoff.after_success()
                 return response
             response.close()
             backoff.after_status(response.status_code, response.headers)
 
-    def check(self, response: requests.Response) -> None:
-        if response.status_code in (404, 410):
-            raise MissingFileError(f"{self}: no such file (HTTP {response.status_code}).")
-        if response.status_code not in (200, 206):
-            raise TokenmillError(f"{self}: the server refused it (HTTP {response.status_code}).")
+    def _head(self) -> httpx.Response:
+        with closing(self._request("HEAD")) as response:
+            if response.status_code not in _NO_HEAD:
+                return self._check(response)
+        with closing(self._request("GET")) as response:
+            return self._check(response)
+
+    def _check(self, response: httpx.Response) -> httpx.Response:
+        status = response.status_code
+        if status == 200 or (status == 206 and _part(response)):
+            return response
+        response.close()
+        if status in _MISSING:
+            raise MissingFileError(f"{self}: no such file (HTTP {status}).")
+        raise refusal(self, response)
+
+    def _is_web_page(self, response: httpx.Response, start: bytes) -> bool:
+        """Whether HTML came in place of data. Some servers label any download as HTML."""
+        if re.search(r"\.[sx]?html?(\.|$)", self.name, re.IGNORECASE):
+            return False
+        label = response.headers.get("Content-Type", "").lower()
+        is_renamed = response.url.path.rpartition("/")[2] != self.name
+        if "html" in label:
+            return is_renamed or bool(_MARKUP.match(start))
+        return bool(_PAGE.match(start)) and (is_renamed or not label.startswith("text/plain"))
 
 
-def _length(response: requests.Response) -> int | None:
+def refusal(subject: object, response: httpx.Response) -> RequestError:
+    """The error for a status that no retry would change, with the Hub's reason if it gives one."""
+    reason = response.headers.get("X-Error-Message") or response.reason_phrase
+    return RequestError(
+        f"{subject}: the server refused it (HTTP {response.status_code}): {reason.rstrip('.')}."
+    )
+
+
+def _version(response: httpx.Response, choosing: list[tuple[str, str]]) -> str:
+    """The server's validator, and a hash of the query parameters that may choose the file."""
+    validator = response.headers.get("ETag") or response.headers.get("Last-Modified")
+    choice = f" {hashlib.sha256(ascii(choosing).encode()).hexdigest()[:8]}" if choosing else ""
+    # A file that has no validator may have changed at any time.
+    return (validator or f"unknown-{uuid.uuid4().hex}") + choice
+
+
+def _codec(response: httpx.Response) -> str | None:
+    encodings = response.headers.get_list("Content-Encoding", split_commas=True)
+    return next((_CODECS[name] for name in map(str.lower, encodings) if name in _CODECS), None)
+
+
+def _size(response: httpx.Response) -> int | None:
     length = response.headers.get("Content-Length", "")
     return int(length) if length.isdecimal() else None
 
 
-class _Download(io.RawIOBase):
-    """A file's bytes. After a cut it asks for the rest, and checks what it gets."""
+def _part(response: httpx.Response) -> re.Match[str] | None:
+    """Where a partial body starts, and the whole file's size."""
+    return re.match(r"bytes (\d+)-\d+/(\d*)", response.headers.get("Content-Range", ""))
 
-    def __init__(self, place: WebPlace) -> None:
-        self._place, self._backoff = place, Backoff(place)
-        self._response: requests.Response | None = None
-        self._tag: str | None = None
-        self._delivered = self._received = 0
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while True:
-            response = self._response or self._connect()
-            behind = self._delivered - self._received  # A server that has no ranges starts over.
-            try:
-                data = response.raw.read1(min(behind or len(buffer), _READ_BYTES))
-            except (urllib3.exceptions.HTTPError, OSError) as error:
-                self._disconnect()
-                self._backoff.after_error(error)
-                continue
-            self._received += len(data)
-            if not behind:
-                buffer[: len(data)] = data
-                self._delivered += len(data)
-                self._backoff.succeed()
-                return len(data)
-            if not data:
-                raise changed_while_read(self._place)
-
-    def close(self) -> None:
-        self._disconnect()
-        super().close()
-
-    def _connect(self) -> requests.Response:
-        self._response = response = self._place.request("GET", self._backoff, self._delivered)
-        self._place.check(response)
-        tag = response.headers.get("ETag") or response.headers.get("Last-Modified")
-        is_partial = response.status_code == 206
-        rest = response.headers.get("Content-Range", "").startswith(f"bytes {self._delivered}-")
-        if (self._delivered and tag != self._tag) or (is_partial and not rest):
-            raise changed_while_read(self._place)
-        self._tag, self._received = tag, self._delivered if is_partial else 0
-        return response
-
-    def _disconnect(self) -> None:
-        if self._response is not None:
-            self._response.close()
-        self._response = None
+def _body(response: httpx.Response) -> Body:
+    start, size, etag = 0, _size(response), response.headers.get("ETag")
+    if part := _part(response):
+        start, size = int(part[1]), int(part[2] or 0)
+    strong_etag = None if not etag or etag.startswith("W/") else etag
+    return Body(response.iter_raw(), response.close, start, size, strong_etag)
