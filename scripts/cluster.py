@@ -4,8 +4,8 @@
     python scripts/cluster.py start flink DIR      prints the --beam option that reaches it
     python scripts/cluster.py stop DIR
 
-DIR takes the logs and the process ids. The engines listen on loopback, but Beam's services in their
-workers do not: see docs/clusters.md. The workers find `tokenmill-worker` on the PATH.
+DIR takes the logs and the process ids. The cluster listens on loopback only. Its workers find
+`tokenmill-worker` on the PATH.
 """
 
 import argparse
@@ -49,6 +49,7 @@ FLINK_CONFIG = {
     "restart-strategy.type": "fixed-delay",
     "restart-strategy.fixed-delay.attempts": 3,
     "heartbeat.interval": "2s",
+    "$internal.dispatcher.client-aliveness-check.interval": "1s",  # The default is a minute.
     "env.java.opts.all": " ".join(
         f"--add-opens=java.base/java.{name}=ALL-UNNAMED" for name in ("lang", "util", "nio", "time")
     ),
@@ -57,7 +58,7 @@ SECONDS_TO_START = 90
 
 
 def install(engine):
-    """The engine's own distribution, which its Python package holds."""
+    """Install the engine's distribution from its Python package, and return its home folder."""
     home = ENGINES / engine / f"py{engine}"
     if not (ENGINES / engine / "installed").exists():
         pip = ["uv", "pip"] if shutil.which("uv") else [sys.executable, "-m", "pip"]

@@ -5,12 +5,18 @@ import os
 import shlex
 import subprocess
 import sys
+import threading
 import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import apache_beam as beam
 import psutil
 from helpers import ROOT, command
+
+from tokenmill.pipelines.runners.session import name_of, open_session, run_to_the_end
 
 SCRIPT = [sys.executable, ROOT / "scripts/cluster.py"]
 WORKER = Path(sys.executable).with_name("tokenmill-worker")
@@ -21,11 +27,12 @@ class Engine:
 
     def __init__(self, name):
         self.name, self.runner, self.folder = name, f"{name.title()}Runner", None
-        self.beam = [f"{name}_job_server_jar={ROOT}/job-server/target/{name}-job-server.jar"]
+        self.jar = f"{ROOT}/job-server/target/{name}-job-server.jar"
+        self.beam = [f"{name}_job_server_jar={self.jar}"]
 
     @contextmanager
     def cluster(self, folder, *options):
-        """Its nodes have no tokenmill on their PATH but what `install` puts there."""
+        """Start a cluster. The only tokenmill on its nodes' PATH is what `install` puts there."""
         self.folder = folder
         (folder / "bin").mkdir(parents=True)
         self.install()
@@ -61,6 +68,10 @@ class Engine:
         assert (job.returncode > 0, errors.count("\n")) == (True, 1), errors
         return errors
 
+    def session(self, **options):
+        given = dict(option.split("=", 1) for option in self.beam) | options
+        return open_session(self.runner, given, 2, 2, print)
+
     def python_workers(self):
         found = []
         for node in self.nodes:
@@ -84,11 +95,46 @@ def wait_for(condition, seconds=180):
 
 
 def wait_for_phase(job, phase, output):
-    """Until one of its tasks is under way."""
+    """Wait until a task of the phase is under way."""
     for line in job.stderr:
         if line.startswith(f"{phase}: started"):
             return wait_for(lambda: list(output.glob(".tokenmill/work/signals/*/progress/*")))
     raise AssertionError(f"The job ended before {phase}.")
+
+
+@contextmanager
+def endless_job(session, marker):
+    """Yields the name and the future of a job whose one task has begun, and does not end."""
+    pipeline = session.pipeline("endless")
+    pipeline | beam.Impulse() | beam.Map(lambda _: marker.touch() or time.sleep(3600))
+    with ThreadPoolExecutor() as threads:
+        job = threads.submit(run_to_the_end, pipeline)
+        try:
+            wait_for(lambda: marker.exists() or (job.done() and job.result()))
+            yield name_of(pipeline), job
+        finally:
+            if not job.done():
+                session.engine.cancel(name_of(pipeline))
+
+
+@contextmanager
+def listeners():
+    """Yields a dict that collects each address on which this network listens, with its ports."""
+    found, is_over = defaultdict(set), threading.Event()
+
+    def collect():
+        while not is_over.wait(0.25):
+            for each in psutil.net_connections("tcp"):
+                if each.status == psutil.CONN_LISTEN:
+                    found[each.laddr.ip.removeprefix("::ffff:")].add(each.laddr.port)
+
+    with ThreadPoolExecutor() as threads:
+        collecting = threads.submit(collect)
+        try:
+            yield found
+        finally:
+            is_over.set()
+        collecting.result()
 
 
 def are_gone(processes):
