@@ -76,7 +76,6 @@ class Flink(Engine):
         "taskmanager.bind-host": "127.0.0.1",
     }
     _CLIENT_CONFIG: ClassVar = {  # The cluster cancels a job whose client has gone silent.
-        "execution.shutdown-on-attached-exit": "true",
         "client.heartbeat.interval": "5000",
         "client.heartbeat.timeout": "60000",
     }
@@ -127,6 +126,7 @@ class Flink(Engine):
         return [
             *("-cp", str(jar), "org.apache.flink.client.cli.CliFrontend", "run"),
             "--target=remote",
+            "--shutdownOnAttachedExit",
             f"-Drest.address={url.hostname}",
             f"-Drest.port={url.port or socket.getservbyname(url.scheme)}",
             str(jar),
