@@ -20,12 +20,13 @@ from tokenmill.version import (
 
 def main() -> NoReturn:
     parser = argparse.ArgumentParser(
-        prog="tokenmill-worker", description="Flink and Spark run this. Alone, it checks this node."
+        prog="tokenmill-worker",
+        description="Flink and Spark run this. With no arguments, it checks this node.",
     )
     parser.add_argument("--id")
     parser.add_argument("--provision_endpoint")
     arguments, _ = parser.parse_known_args()
-    if os.environ.get(PYTHON_VARIABLE, PYTHON) != PYTHON:  # Pickled code would crash it.
+    if os.environ.get(PYTHON_VARIABLE, PYTHON) != PYTHON:  # Pickled code needs the same Python.
         sys.exit(WRONG_PYTHON_STATUS)
     with quick_start(lean=OURS_VARIABLE in os.environ):
         from tokenmill.pipelines.runners.harness import serve
@@ -40,7 +41,7 @@ def main() -> NoReturn:
     except Exception:
         traceback.print_exc()
         status = 1
-    os._exit(status)  # A task that is still running has no one to answer to.
+    os._exit(status)  # Without waiting for tasks: the engine no longer wants their results.
 
 
 def _end_with_parent(parent: int) -> None:

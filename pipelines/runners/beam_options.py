@@ -1,4 +1,4 @@
-"""What `--beam` passes on: checked, since Beam drops an option that it does not know."""
+"""Checks and parses `--beam` options, since Beam silently drops any that it does not know."""
 
 import argparse
 import functools
@@ -18,7 +18,7 @@ _SECRET = re.compile(
     r"|\.account\.key\.|://[^/\s]*:[^/\s]*@",
     re.IGNORECASE,
 )
-"""A setting whose name ends so holds one. Others, such as `secret.file`, only say where one is."""
+"""Matches a setting that holds a credential, but not one that locates it, like `secret.file`."""
 _SECRET_BY_NAME = re.compile(r"secretKeyRef\.[^=]*=")
 
 
@@ -53,7 +53,7 @@ def check_values(given: Mapping[str, Any]) -> None:
 
 
 def make_options(ours: Mapping[str, Any], given: Mapping[str, Any]) -> PipelineOptions:
-    """The SDK's options. Those given win over ours, and add to ours where an option is a list."""
+    """The Python SDK's options. The user's replace our defaults, or add to those that are lists."""
     values = {name: value for name, value in ours.items() if name in _actions()}
     for name in given.keys() & _actions().keys():
         action, each = _actions()[name], _as_list(given[name])
@@ -68,7 +68,7 @@ def make_options(ours: Mapping[str, Any], given: Mapping[str, Any]) -> PipelineO
 
 
 def engine_options(chosen: Mapping[str, Any]) -> dict[str, Any]:
-    """The rest, which only the job server can parse."""
+    """The options that the Python SDK does not know, which only the job server can parse."""
     return {
         name: list(value) if isinstance(value, list | tuple) else _as_text(value)
         for name, value in chosen.items()

@@ -1,4 +1,4 @@
-"""Serving an engine as one of Beam's Python workers, without Beam's boot program or Docker."""
+"""Runs Beam's Python worker (the SDK harness) without Beam's boot program or Docker."""
 
 import os
 

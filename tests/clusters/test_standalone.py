@@ -21,7 +21,7 @@ OTHER_ADDRESS = "127.0.0.2"
 
 
 def live_jobs(cluster):
-    """Their states, by id."""
+    """The state of each job that has not ended, by its id."""
     if cluster.name == "flink":
         jobs = requests.get(f"{FLINK}/jobs/overview").json()["jobs"]
         return {job["jid"]: job["state"] for job in jobs if job["end-time"] < 0}
@@ -43,19 +43,19 @@ def test_the_local_result_after_an_interruption_and_what_listens(tmp_path, clust
     assert list(listening) == ["127.0.0.1"]
 
 
-def test_a_job_that_is_cancelled_on_the_cluster(tmp_path, cluster):
+def test_a_cancelled_job_and_what_other_hosts_can_reach(tmp_path, cluster):
     # This is how Spark's driver listens when the master is on another host.
     reachable = {"job_server_jvm_properties": f"-Dspark.driver.host={OTHER_ADDRESS}"}
     with (
         listeners() as listening,
         cluster.session(**reachable) as session,
-        endless_job(session, tmp_path / "begun") as (_, job),
+        endless_job(session, tmp_path / "begun") as (name, job),
     ):
         workers, (job_id,) = cluster.python_workers(), live_jobs(cluster)
-        if cluster.name == "flink":
+        if cluster.name == "flink":  # As its web UI does.
             requests.patch(f"{FLINK}/jobs/{job_id}?mode=cancel")
         else:
-            requests.post(f"{SPARK}/app/kill/", {"id": job_id, "terminate": "true"})
+            session.engine.cancel(name)
         assert repr(job.exception(60)) == repr(RuntimeError(CANCELLED))
     assert wait_for(lambda: are_gone(workers), 30)
     del listening["127.0.0.1"]
