@@ -1,27 +1,32 @@
-"""`tokenmill encode`, and the encoding phase of `run`."""
+"""`tokenmill encode`, and the phases of it that `run` shares."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from tokenmill.corpus.plan import numbered
-from tokenmill.corpus.shards import FileShard
+from tokenmill.corpus.shards import FilePortion
 from tokenmill.counts.chunk_cache import ChunkCache
 from tokenmill.errors import UsageError
-from tokenmill.manifest import Manifest, Record
-from tokenmill.output.records import Part, by_split, shard_records
-from tokenmill.output.shards import Layout, ShardFile
-from tokenmill.output.shards.carrying import CarriedRows
-from tokenmill.output.shards.layout import SHARD_TOKENS
+from tokenmill.manifest import Totals
+from tokenmill.output.contents import Contents, input_entries, shard_contents
+from tokenmill.output.plan import Plan, plan_additions, plan_afresh, plan_update
+from tokenmill.output.shards.encoding import Encoded
 from tokenmill.output.summary import Summary
-from tokenmill.output.update import Plan, plan_update
+from tokenmill.pipelines.intake import (
+    Intake,
+    check_inputs,
+    portions_of,
+    recipe_of,
+    take_in,
+    worker_counts,
+)
 from tokenmill.pipelines.job import Job, open_job
-from tokenmill.pipelines.unpack import Sharding, make_shards
 from tokenmill.settings.options import Settings
 from tokenmill.storage import Store
-from tokenmill.tasks import Encoding
 from tokenmill.tokenization.encoding import RowOptions, load_encoder
-from tokenmill.tokenization.spec.saved import PROTO, SPEC, Saved, find_saved
-from tokenmill.transforms.encode import StageShards, StageShuffled
-from tokenmill.transforms.read import ReadShards
+from tokenmill.tokenization.spec.saved import find_saved
+from tokenmill.transforms import ReadCorpus, WriteShards
+from tokenmill.transforms.encode import SHARD_OPTIONS
+from tokenmill.work.files import write_file
 from tokenmill.work.keys import key_of
 
 NO_EOS = (
@@ -31,161 +36,83 @@ NO_EOS = (
 
 
 def encode(settings: Settings) -> Summary:
-    saved = find_saved(settings.tokenizer)
-    roles = load_encoder(
-        saved, replace(RowOptions.of(settings), add_eos=None)
-    ).backend.special_tokens
-    if settings.ends_in_eos and not settings.eos_token and "eos" not in roles:
-        raise UsageError(NO_EOS)
-    backend = load_encoder(saved, RowOptions.of(settings)).backend
-    identity = {"tokenizer_file": saved.main_file, "tokenizer_sha256": saved.sha256}
-    with open_job("encode", settings, ["tokenizer", "data"], None, **identity) as job:
-        plan, sharding = plan_encoding(job)
-        if job.draft.earlier:
-            folder = job.output.folder / "tokenizer"
-        else:
-            copy = Saved(backend.complete_files())
-            folder = job.output.staging / f"tokenizer-{key_of(saved.sha256, saved.config())}"
-            copy.write(folder)
-            job.draft.stage({f"tokenizer/{name}": folder / name for name in copy.files})
-            job.draft.totals["vocab_size"] = backend.vocab_size
-        encode_phase(job, folder if SPEC in saved.files else folder / PROTO, plan, sharding)
-        return job.publish()
-
-
-def plan_encoding(job: Job) -> tuple[Plan, Sharding]:
-    """What is to be encoded: everything, or in an update what is new, changed or damaged."""
-    settings, earlier = job.settings, job.draft.earlier
-    corpus, changes = job.find_corpus(Layout.from_json(earlier["layout"]).keep if earlier else None)
-    plan = None
-    if earlier:
-        job.draft.keep_files("tokenizer")
-        damaged = _damaged_groups(job, earlier)
-        if settings.shuffle is None:
-            plan = plan_update(earlier, changes, damaged, corpus.planner, job.output.folder)
-        elif changes or damaged:
-            job.progress.note("The output is shuffled, so this update rewrites every shard.")
-        else:
-            plan = Plan(earlier["inputs"], earlier["shards"])
-    plan = plan or Plan().add(corpus.files, corpus.planner)
-    return plan, make_shards(job, plan.groups, corpus.planner)
-
-
-def _damaged_groups(job: Job, earlier: Manifest) -> set[str]:
-    """Those with a file that is gone or has another size. `verify` looks more closely."""
-    sizes = {f"data/{name}": e.bytes for name, e in (job.output.folder / "data").files().items()}
-    stems = {
-        name.rpartition(".")[0]
-        for name, record in earlier["files"].items()
-        if name.startswith("data/") and sizes.get(name) != record["bytes"]
-    }
-    if stems:
-        job.progress.note(f"Rebuilding {len(stems):,} shards that are missing or damaged.")
-    return {s["group"] for s in earlier["shards"] if s["path"].rpartition(".")[0] in stems}
-
-
-def encode_phase(
-    job: Job, tokenizer: Store, plan: Plan, sharding: Sharding, cache: ChunkCache | None = None
-) -> None:
-    """Stage the files of each shard, and record them with those that stay."""
-    content = job.draft.content
-    content["shards"] = list(plan.shards)
-    if job.draft.earlier:
-        content["layout"] = job.draft.earlier["layout"]
-        stems = {shard["path"].rpartition(".")[0] for shard in plan.shards}
-        files = job.draft.earlier["files"].items()
-        content["files"] |= {name: r for name, r in files if name.rpartition(".")[0] in stems}
-
-    inputs = list(plan.inputs)
-    if sharding.shards or plan.carried:
-        encoding = _prepare(job, tokenizer, sharding, cache)
-        content["layout"] = encoding.layout.to_json()
-        checksums = [r["sha256"] for n, r in content["files"].items() if n.startswith("tokenizer/")]
-        key = key_of(sorted(checksums), encoding.options, encoding.layout)
-        if job.settings.shuffle is None:
-            inputs += _encode_in_order(job, encoding, key, plan, sharding)
-        else:
-            inputs += _encode_shuffled(job, encoding, key, job.settings.shuffle, sharding)
-    else:
-        inputs += sharding.account([])[0]
-
-    job.record_inputs(sorted(inputs, key=lambda record: record["group"]))
-    content["shards"].sort(key=lambda shard: shard["path"])
-    content["totals"]["tokens"] = sum(shard["tokens"] for shard in content["shards"])
-    content["totals"]["shards"] = len(content["shards"])
-    job.news["written_shards"] = len(content["shards"]) - len(plan.shards)
-    if job.settings.validation and not content["totals"]["validation_documents"]:
-        job.progress.note("No document fell to --validation, so there is no such split.")
-
-
-def _prepare(job: Job, tokenizer: Store, sharding: Sharding, cache: ChunkCache | None) -> Encoding:
-    settings, options = job.settings, RowOptions.of(job.settings)
-    encoder = load_encoder(find_saved(tokenizer.address), options)
-    job.progress.status(encoder.path)
-    layout = Layout(
-        vocab_size=encoder.backend.vocab_size,
-        format=settings.format,
-        pack=settings.pack,
-        pad_id=encoder.pad_id if settings.pack else None,
-        shard_size=settings.shard_size or SHARD_TOKENS,
-        keep=sharding.planner.reading.keep,
-    )
-    return Encoding(tokenizer.address, options, layout, cache)
-
-
-def _encode_in_order(
-    job: Job, encoding: Encoding, key: str, plan: Plan, sharding: Sharding
-) -> list[Record]:
-    folder = job.output.staging / f"shards-{key}"
-    shards: list[FileShard | CarriedRows] = [
-        *sharding.shards,
-        *(carried for carried, _ in plan.carried),
-    ]
-    targets = [folder / shard.key for shard in shards]
-    if not job.is_finished(targets, "encode"):
-        stage = StageShards(encoding, folder, job.board)
-        job.run_phase("encode", sharding.stored_bytes, lambda p: p | ReadShards(shards) | stage)
-
-    results = job.results(targets)
-    inputs, parts = sharding.account(results[: len(sharding.shards)])
-    group_of = {record["path"]: record["group"] for record in inputs}
-    groups = [group_of[shard.pieces[0].file.name] for shard in sharding.shards]
-    for carried, records in plan.carried:
-        inputs += [record | {"group": carried.name} for record in records]
-        sizes = ((r["path"], by_split(r["documents"], r["validation_documents"])) for r in records)
-        parts.append([Part(path, (0, 0), documents) for path, documents in sizes])
-        groups.append(carried.name)
-    for shard, group, result, some in zip(shards, groups, results, parts, strict=True):
-        _record_shards(job, shard.name, group, result, some, folder)
-    return inputs
-
-
-def _encode_shuffled(
-    job: Job, encoding: Encoding, key: str, seed: int, sharding: Sharding
-) -> list[Record]:
-    shards, count = sharding.shards, sharding.planner.shards_needed
-    key = key_of(key, seed, count, [(shard.name, shard.key) for shard in shards])
-    scratch, folder = job.output.work / f"scattered-{key}", job.output.staging / f"shuffled-{key}"
-    spills = [scratch / shard.key for shard in shards]
-    buckets = [folder / numbered(number) for number in range(count)]
-    if not job.is_finished(spills + buckets, "encode"):
-        size = sharding.stored_bytes // count
-        stage = StageShuffled(encoding, seed, scratch, buckets, size, job.board)
-        total = sharding.stored_bytes + size * count
-        job.run_phase("encode", total, lambda pipeline: pipeline | ReadShards(shards) | stage)
-    for bucket, result in zip(buckets, job.results(buckets), strict=True):
-        _record_shards(job, bucket.name, bucket.name, result, [], folder)
-    return sharding.account(job.results(spills))[0]
-
-
-def _record_shards(
-    job: Job, name: str, group: str, result: Record, parts: list[Part], folder: Store
-) -> None:
-    written = [ShardFile(**each) for each in result["shards"]]
-    checksums = {file: sha256 for shard in written for file, sha256 in shard.checksums.items()}
-    for record, files in shard_records(name, group, written, parts):
-        job.draft.content["shards"].append(record)
-        job.draft.stage(
-            {final: folder / staged for final, staged in files.items()},
-            {final: checksums[staged] for final, staged in files.items()},
+    with open_job(settings, ["tokenizer", "data"]) as job:
+        saved, options = (
+            find_saved(settings.tokenizer, as_stored=job.settings.rules == 1),
+            RowOptions.of(settings),
         )
+        backend = load_encoder(saved, replace(options, add_eos=None)).backend
+        if settings.ends_in_eos and not settings.eos_token and "eos" not in backend.special_tokens:
+            raise UsageError(NO_EOS)
+        load_encoder(saved, options)
+        recipe = recipe_of(
+            job, "encode", tokenizer_file=saved.main_file, tokenizer_sha256=saved.sha256
+        )
+        intake = take_in(job, recipe, settings.on_missing)
+        if job.earlier:
+            return update(job, intake, saved.main_file)
+
+        folder = job.output.staging / key_of(saved.sha256, saved.config())
+        files = {
+            f"tokenizer/{n}": write_file(folder / n, data)
+            for n, data in backend.complete_files().items()
+        }
+        plan = plan_afresh(intake.changes, intake.divider)
+        portions = portions_of(job, intake, plan.to_read)
+        shards, encoded = write_shards(job, intake, folder / saved.main_file, plan, portions)
+        phases = [Contents(Totals(vocab_size=backend.vocab_size), files), shards]
+        news = intake.news | worker_counts(encoded)
+        return job.publish(recipe, None, phases, **news, written_shards=len(shards.shards))
+
+
+def update(job: Job, intake: Intake, main_file: str) -> Summary:
+    """Keep an output's tokenizer, and encode what is new, changed or damaged."""
+    earlier, changes, folder = intake.earlier, intake.changes, job.output.folder
+    assert earlier
+    tokenizer = Contents(files=job.output.intact_files("tokenizer"))
+    stems = {name.rpartition(".")[0] for name in job.output.damaged_files(earlier, "data")}
+    if damaged := {shard.group for shard in earlier.shards if shard.stem in stems}:
+        job.progress.note(f"Rebuilding {len(stems):,} shards that are missing or damaged.")
+    if job.settings.shuffle is None:
+        plan = plan_update(earlier, changes, damaged, intake.divider, folder)
+    elif changes or damaged:
+        job.progress.note("The output is shuffled, so this update rewrites every shard.")
+        plan = plan_afresh(changes, intake.divider)
+    else:
+        plan = plan_additions(earlier, changes, intake.divider)
+    portions = portions_of(job, intake, plan.to_read)
+    shards, encoded = write_shards(job, intake, folder / "tokenizer" / main_file, plan, portions)
+    news = intake.news | worker_counts(encoded)
+    written = len(shards.shards) - len(plan.kept_shards)
+    return job.publish(intake.recipe, earlier, [tokenizer, shards], **news, written_shards=written)
+
+
+def write_shards(
+    job: Job,
+    intake: Intake,
+    tokenizer: Store,
+    plan: Plan,
+    portions: Sequence[FilePortion],
+    cache: ChunkCache | None = None,
+) -> tuple[Contents, list[Encoded]]:
+    """Stage the plan's shards. `tokenizer` is the main file in the output's own copy of it."""
+    settings, layout = job.settings, intake.earlier.layout if intake.earlier else None
+    is_shuffled, results = settings.shuffle is not None, list[Encoded]()
+    if portions or plan.to_carry:
+        job.runner.prepare([], len(plan.to_carry))
+        source = (tokenizer.parent if tokenizer.name.endswith(".json") else tokenizer).address
+        options = {name: getattr(settings, name) for name in SHARD_OPTIONS}
+        options["add_eos"] = RowOptions.of(settings).add_eos
+        writing = WriteShards(source, job.output.staging, work=job.work, cache=cache, **options)
+        job.progress.status(writing.encoding.path)
+        layout = writing.encoding.layout_entry(intake.reading.keep)
+        encoding = ReadCorpus.planned([*portions, *plan.to_carry]) | writing.with_results()
+        size = sum(each.stored_bytes for each in portions) * (2 if is_shuffled else 1)
+        (results,) = job.run("encode", size, lambda pipeline: (pipeline | encoding)[1:])
+
+    accounts = [account for result in results for account in result.accounts]
+    check_inputs(job, intake, input_entries(plan, accounts))
+    written = [shard for result in results for shard in result.shards]
+    return shard_contents(
+        plan, intake.earlier, accounts, written, layout, is_shuffled=is_shuffled
+    ), results

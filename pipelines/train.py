@@ -1,113 +1,126 @@
-"""`tokenmill train`, and the training phase of `run`."""
+"""`tokenmill train`, and the phases of it that `run` shares."""
 
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 
-import numpy as np
-
-from tokenmill.counts import word_counts as counts
+from tokenmill.corpus.shards import FilePortion
 from tokenmill.counts.chunk_cache import ChunkCache
-from tokenmill.counts.counting import commonest
-from tokenmill.counts.word_counts import CountsFile, WordCounts
-from tokenmill.errors import TokenmillError
-from tokenmill.kernels.lattice import PAIR, sum_pairs
+from tokenmill.counts.stored import manifest_of_counts
+from tokenmill.counts.tasks import Partition, Spilled
+from tokenmill.errors import TokenmillError, UsageError
+from tokenmill.manifest import Totals
 from tokenmill.models import Model, model_of
+from tokenmill.models.training import SavedTokenizer
+from tokenmill.output.contents import Contents, word_totals
+from tokenmill.output.plan import plan_afresh
+from tokenmill.output.recipe import Recipe
 from tokenmill.output.summary import Summary
-from tokenmill.output.update import Plan
-from tokenmill.pipelines.count import Counted, count_phase
+from tokenmill.pipelines.count import counted
+from tokenmill.pipelines.intake import portions_of, recipe_of, subject_of, take_in, worker_counts
 from tokenmill.pipelines.job import Job, open_job
-from tokenmill.pipelines.unpack import Sharding, make_shards
-from tokenmill.settings.options import Settings
-from tokenmill.storage import Store, for_each
-from tokenmill.system.machine import memory_limit
-from tokenmill.work.board import Done
-from tokenmill.work.keys import key_of
+from tokenmill.settings.options import OPTIONS, Settings
+from tokenmill.storage import place_of
+from tokenmill.transforms import CountWords, ReadCorpus, ReadCounts, TrainTokenizer
+from tokenmill.transforms.base import CreateLarge
 
-_PROGRAM_BYTES = 400 << 20
+_WORD_RULE_OPTIONS = [
+    n for n, option in OPTIONS.items() if option.of_model and "count" in option.commands
+]
 
 
 def train(settings: Settings) -> Summary:
-    model = model_of(settings)
-    model.check_trainable()
-    with open_job("train", settings, ["tokenizer"], model) as job:
-        if job.draft.earlier:
+    with open_job(settings, ["tokenizer"]) as job:
+        job = replace(job, settings=_with_options_of_counts(job))
+        (model := model_of(job.settings)).check_trainable()
+        recipe = recipe_of(job, "train", model)
+        if job.earlier:
+            earlier = job.earlier if settings.counts else take_in(job, recipe, "drop").earlier
+            assert earlier
             job.progress.status("Keeping the tokenizer that is there; --overwrite trains it again.")
-            job.draft.keep_files("tokenizer")
-            job.draft.content["inputs"] = job.draft.earlier["inputs"]
-        elif settings.counts:
-            stored = counts.find_counts(settings.counts, settings.weights, model.word_rule.name)
-            if any(job.output.owns(file.place) for file in stored):
-                raise TokenmillError(
-                    f"{settings.output} holds the counts; choose another --output."
-                )
-            job.runner.expect([file.place for file in stored], len(stored))
-            count_and_train(job, model, None, stored)
+            kept = Contents(
+                files=job.output.intact_files("tokenizer"), inputs=earlier.inputs or None
+            )
+            return job.publish(recipe, earlier, [kept])
+        if settings.counts:
+            words, read = _read_counts(job, recipe, model)
+            found, news = Contents(word_totals(words)), {}
         else:
-            corpus, _ = job.find_corpus()
-            groups = Plan().add(corpus.files, corpus.planner).groups
-            count_and_train(job, model, make_shards(job, groups, corpus.planner))
-        return job.publish()
-
-
-def count_and_train(
-    job: Job,
-    model: Model,
-    sharding: Sharding | None,
-    stored: Sequence[CountsFile] = (),
-    cache: ChunkCache | None = None,
-) -> Store:
-    """Count in a Beam job, then train here: merging is sequential. Returns the staged folder."""
-    most, totals = job.settings.max_words, job.draft.totals
-    counted = count_phase(
-        job, model, sharding, stored, job.output.work, cache=cache, with_pairs=not most
-    )
-    if job.draft.content["command"] == "train":
+            intake = take_in(job, recipe, settings.on_missing)
+            plan = plan_afresh(intake.changes, intake.divider)
+            words, read = count_words(job, model, portions_of(job, intake, plan.to_read))
+            found, news = counted(job, intake, plan, words, read), intake.news
         job.runner.finish()
-    if most and most < totals["distinct_words"]:
-        totals["trained_words"] = most
-    folder = (
-        job.output.staging
-        / f"tokenizer-{key_of(counted.files[0].parent.name, model, model.base_sha256, most)}"
+        _, trained = train_tokenizer(job, model, words)
+        return job.publish(recipe, None, [found, trained], **news, **worker_counts(read))
+
+
+def count_words(
+    job: Job, model: Model, portions: Sequence[FilePortion], cache: ChunkCache | None = None
+) -> tuple[list[Partition], list[Spilled]]:
+    counting = (
+        ReadCorpus.planned(portions) | CountWords(model, work=job.work, cache=cache).with_results()
     )
-    target = folder / "tokenizer"
+    words, read = job.run(
+        "count", sum(each.stored_bytes for each in portions), lambda p: p | counting
+    )
+    return words, read
 
-    def task() -> Done:
-        words = _load_words(job, model, counted)
-        if counted.pairs:
-            pairs = np.frombuffer(bytearray(counted.pairs.read_bytes()), PAIR)
-        else:
-            pairs = sum_pairs(map(model.count_pairs, words))
-        wanted = model.vocab_size or totals["distinct_words"]
-        with job.progress.phase("train", wanted, " tokens") as show:
-            saved, size = model.train(words, pairs, show)
-            show(wanted)
-        saved.write(folder)
-        return Done([size, list(saved.files)], [folder / name for name in saved.files])
 
-    totals["vocab_size"], names = job.board.result(target) or job.board.post(target, task())
-    if totals["vocab_size"] < (model.vocab_size or 0):
+def train_tokenizer(
+    job: Job, model: Model, words: Sequence[Partition]
+) -> tuple[SavedTokenizer, Contents]:
+    """On the driver, whatever the runner: it takes far more memory than any worker's task."""
+    training = (
+        CreateLarge(words, Partition)
+        | TrainTokenizer(
+            model, job.output.staging, max_words=job.settings.max_words, work=job.work
+        ).with_results()
+    )
+    size = model.vocab_size or word_totals(words).distinct_words or 0
+    _, (saved,) = job.run("train", size, lambda p: p | training, unit=" tokens", on_driver=True)
+    if saved.vocab_size < (model.vocab_size or 0):
         job.progress.note(
-            f"The vocabulary has {totals['vocab_size']:,} tokens, not {model.vocab_size:,}: "
+            f"The vocabulary has {saved.vocab_size:,} tokens, not {model.vocab_size:,}: "
             "no more are common enough in this text."
         )
-    job.draft.stage({f"tokenizer/{name}": folder / name for name in names})
-    return folder
+    totals = Totals(vocab_size=saved.vocab_size, trained_words=saved.trained_words)
+    return saved, Contents(
+        totals, {f"tokenizer/{name}": file for name, file in saved.files.items()}
+    )
 
 
-def _load_words(job: Job, model: Model, counted: Counted) -> list[WordCounts]:
-    """The words to train on, once it is known that training on them will fit in memory."""
-    totals = job.draft.totals
-    distinct, most = totals["distinct_words"], totals.get("trained_words")
-    per_word = model.memory[0] + model.memory[1] * counted.word_bytes / distinct
-    needed, limit = _PROGRAM_BYTES + per_word * (most or distinct), memory_limit()
-    if needed > limit:
-        fitting = max(int(0.9 * (limit - _PROGRAM_BYTES) / per_word), 1)
-        raise TokenmillError(
-            f"Training on {most or distinct:,} distinct words needs about {needed / 1e9:.1f} GB, "
-            f"and there are {limit / 1e9:.1f} GB here. The counts are kept: add --max-words "
-            f"{round(fitting, 2 - len(str(fitting)))} to train on the commonest, or give "
-            f"`train --counts {counted.files[0].parent}` a larger machine."
+def _read_counts(job: Job, recipe: Recipe, model: Model) -> tuple[list[Partition], list[Spilled]]:
+    sources = job.settings.counts
+    reading = ReadCounts(model, sources, work=job.work, weights=job.settings.weights).with_results()
+    if any(job.output.owns(file.place) for file in reading.stored):
+        raise TokenmillError(f"{job.settings.output} holds the counts; choose another --output.")
+    job.runner.prepare([file.place for file in reading.stored], len(reading.stored))
+    words, read = job.run(
+        "count", sum(f.entry.bytes for f in reading.stored), lambda p: p | reading
+    )
+    if not word_totals(words).words:
+        job.give_up(f"{subject_of(recipe)}: there are no words to train on in it.")
+    sizes = sum((Counter({each.source: each.text_bytes}) for each in read), Counter[str]())
+    for number, source in enumerate(recipe.settings["counts"] if sources[1:] else ()):
+        job.progress.status(
+            f"{sizes[str(number)] / sizes.total():6.1%} of the weighted text is from {source}"
         )
-    if most:
-        return [commonest((t for file in counted.files for t in counts.read_counts(file)), most)]
-    files = for_each(lambda file: list(counts.read_counts(file)), counted.files)
-    return [table for file in files for table in file]
+    return words, read
+
+
+def _with_options_of_counts(job: Job) -> Settings:
+    """Stored counts say how their words were found, so those options need not be given again."""
+    settings = job.settings
+    found = (manifest_of_counts(place_of(source).pinned()) for source in settings.counts)
+    if not settings.counts or not (source := job.earlier or next(filter(None, found), None)):
+        return settings
+    if settings.model is None:
+        settings = replace(settings, model=source.settings.get("model"))
+    for name in _WORD_RULE_OPTIONS:
+        if getattr(settings, name) is None and name in source.settings:
+            with suppress(UsageError):  # The model has no such option, and its words will not suit.
+                model_of(other := replace(settings, **{name: source.settings[name]}))
+                settings = other
+    return settings

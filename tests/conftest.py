@@ -48,6 +48,8 @@ def small_shards(monkeypatch):
     monkeypatch.setattr("tokenmill.corpus.formats.json._FEW_BYTES", 200)
     monkeypatch.setattr("tokenmill.corpus.formats.json._RETRY_BYTES", 500)
     monkeypatch.setattr("tokenmill.tokenization.chunking.DICTIONARY_BYTES", 40_000)
+    monkeypatch.setattr("tokenmill.corpus.plan._SHARDS", 8)
+    monkeypatch.setattr("tokenmill.counts.tasks._TEXT_FOR_EACH_PARTITION", 50_000)
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import json
 import random
 import subprocess
 import sys
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 from tokenmill.corpus.documents import batches_of
 from tokenmill.corpus.finding import corpus_of, list_files
-from tokenmill.corpus.plan import plan_shards
+from tokenmill.corpus.plan import Divider
+from tokenmill.corpus.shards import FilePortion
 from tokenmill.kernels.ragged import ragged
 from tokenmill.settings.config import make_settings
 from tokenmill.settings.options import MODELS
@@ -115,7 +116,13 @@ def saved(folder, name, data):
 def shards_of(*inputs, **options):
     settings = make_settings("run", {"inputs": inputs, "output": "unused", **options})
     corpus = corpus_of(list_files(settings, lambda _: False, may_be_empty=False)[0], settings, None)
-    return plan_shards(corpus.files, corpus.planner.reading)
+    return plan_shards(corpus.files, corpus.reading)
+
+
+def plan_shards(files, reading):
+    """A portion for each shard, but one for all the sections of a file."""
+    runs = groupby(Divider(files, reading).shards(files), lambda shard: shard.stream or shard.name)
+    return [FilePortion(list(run), reading) for _, run in runs]
 
 
 def read(*inputs, **options):

@@ -79,7 +79,11 @@ def test_a_split_goes_with_the_kind_of_source_in_the_file(tmp_path, in_file, giv
         ("run", NEEDED | {"separator": "-", "document": "file"}, "not both"),
         ("run", NEEDED | {"pack": 8, "format": "bin"}, "--pack is for Parquet"),
         ("run", NEEDED | {"pack": 8, "keep": "id"}, "a row for each document"),
-        ("run", NEEDED | {"format": "megatron", "add_eos": False}, "leave out --no-add-eos"),
+        (
+            "encode",
+            NEEDED | {"format": "megatron", "add_eos": False, "tokenizer": "t"},
+            "leave out --no-add-eos",
+        ),
         ("run", NEEDED | {"pack": 8, "shard_size": 7}, "at least one row"),
         ("run", NEEDED | {"shuffle": 0, "on_missing": "keep"}, "rewrites every shard"),
         ("run", NEEDED | {"validation": 0.1, "validation_inputs": "v"}, "not both"),

@@ -11,13 +11,12 @@ import tarfile
 import pyarrow as pa
 import pytest
 import zstandard
-from helpers import HARD_TEXTS, json_lines, read, saved, write_corpus
+from helpers import HARD_TEXTS, json_lines, plan_shards, read, saved, write_corpus
 from servers import StandIn
 
 from tokenmill import TokenmillError
 from tokenmill.corpus.files import InputFile, Reading
 from tokenmill.corpus.inputs import Inputs
-from tokenmill.corpus.plan import plan_shards
 from tokenmill.storage import LocalPlace
 
 CLEAN = json_lines(HARD_TEXTS)

@@ -5,10 +5,14 @@ from collections import Counter
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from faults import flip_a_bit
 from helpers import SAMPLE, files_of, write_corpus
+from hypothesis import given
+from hypothesis import strategies as st
 
 import tokenmill
 from tokenmill import Tokenizer, TokenmillError
+from tokenmill.counts.stored import whole_weights
 from tokenmill.settings.options import MODELS
 
 
@@ -75,11 +79,77 @@ def test_bad_counts(tmp_path, table, cause):
 def test_counts_that_do_not_suit_are_refused(tmp_path):
     tokenmill.count(SAMPLE, tmp_path / "c", model="bpe")
     job = {"counts": tmp_path / "c", "output": tmp_path / "out"}
-    for options in ({}, {"model": "bpe", "lowercase": True}, {"model": "unigram"}):
+    for options in (
+        {"model": "byte-bpe"},
+        {"model": "bpe", "lowercase": True},
+        {"model": "unigram"},
+    ):
         with pytest.raises(TokenmillError, match="were made by BertNormalizer"):
             tokenmill.train(**job, **options)
     with pytest.raises(TokenmillError, match="one number for each"):
         tokenmill.train(**job, model="bpe", weights=[1, 2])
-    (tmp_path / "c/counts/words-00003.parquet").unlink()
-    with pytest.raises(TokenmillError, match=r"words-00003\.parquet is missing"):
+    (tmp_path / "c/counts/words-00000.parquet").unlink()
+    with pytest.raises(TokenmillError, match=r"words-00000\.parquet is missing"):
         tokenmill.train(**job, model="wordpiece")
+
+
+@pytest.mark.parametrize(
+    ("weights", "whole"),
+    [
+        ([0.4, 0.3, 0.3], [4, 3, 3]),
+        ([40, 30, 30], [4, 3, 3]),
+        ([1 / 3, 2 / 3, 0], [1, 2, 0]),
+        ([0.1 + 0.2, 0.7], [3, 7]),
+        ([1e-9, 1e-3], [1, 10**6]),
+        ([0.123, 0.877], [123, 877]),
+    ],
+)
+def test_weights_become_whole_numbers(weights, whole):
+    assert whole_weights(weights) == whole
+
+
+@given(st.lists(st.floats(1e-4, 1e4), min_size=2, max_size=5))
+def test_any_weights_keep_their_shares(weights):
+    whole = whole_weights(weights)
+    assert min(whole) > 0
+    shares = [each / sum(weights) for each in weights]
+    assert [each / sum(whole) for each in whole] == pytest.approx(shares, abs=1e-4)
+
+
+def test_only_the_ratio_of_the_weights_matters(tmp_path, texts, capsys):
+    for name, some in (("a", texts[:50]), ("b", texts[50:100])):
+        tokenmill.count(write_corpus(tmp_path / f"{name}.jsonl", some), tmp_path / name)
+    both, sizes = (
+        [tmp_path / "a", tmp_path / "b"],
+        [len("".join(texts[n : n + 50]).encode()) for n in (0, 50)],
+    )
+    shares = trained(tmp_path / "shares", counts=both, weights=[0.4, 0.3])
+    said = (
+        f"{4 * sizes[0] / (4 * sizes[0] + 3 * sizes[1]):.1%} of the weighted text is from {both[0]}"
+    )
+    assert said in capsys.readouterr().err
+    assert shares == trained(tmp_path / "whole", counts=both, weights=[8, 6])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"pattern": "gpt4", "nfc": True}, {"model": "wordpiece", "lowercase": True}],
+    ids=str,
+)
+def test_counts_say_how_their_words_were_found(tmp_path, options):
+    tokenmill.count(SAMPLE, tmp_path / "c", **options)
+    direct = trained(tmp_path / "direct", inputs=SAMPLE, **options)
+    assert trained(tmp_path / "out", counts=tmp_path / "c") == direct
+    assert trained(tmp_path / "inner", counts=tmp_path / "c/counts") == direct
+    assert tokenmill.train(counts=tmp_path / "c", output=tmp_path / "out").status == "unchanged"
+
+
+def test_damaged_counts_are_refused_and_lost_ones_made_again(tmp_path):
+    tokenmill.count(SAMPLE, tmp_path / "c")
+    before, path = files_of(tmp_path / "c"), tmp_path / "c/counts/words-00000.parquet"
+    flip_a_bit(path)
+    with pytest.raises(TokenmillError, match="checksum is wrong"):
+        tokenmill.train(counts=tmp_path / "c", output=tmp_path / "out")
+    path.unlink()
+    tokenmill.count(SAMPLE, tmp_path / "c")
+    assert files_of(tmp_path / "c") == before

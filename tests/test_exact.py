@@ -22,6 +22,9 @@ from hypothesis import strategies as st
 from tokenizers.pre_tokenizers import ByteLevel
 
 import tokenmill
+from tokenmill.corpus.files import InputFile, Reading
+from tokenmill.corpus.plan import Divider, apportion, worth_unpacking
+from tokenmill.storage import LocalPlace
 from tokenmill.tokenization.spec.saved import find_saved
 
 
@@ -103,3 +106,39 @@ def test_ids_past_16_bits(tmp_path, corpus, output, texts):
     rows = rows_of(tmp_path / "out")
     assert rows == reference_rows(tmp_path, texts)
     assert any(70_000 in row for row in rows)
+
+
+@pytest.mark.usefixtures("small_shards")
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [
+        ("run", {"vocab_size": 600, "validation": 0.2, "keep": "text"}),
+        ("run", {"vocab_size": 600, "shuffle": 3, "pack": 64}),
+        ("count", {"train_sample": 0.5}),
+    ],
+    ids=str,
+)
+def test_the_same_bytes_however_the_shards_are_shared(
+    tmp_path, texts, monkeypatch, capsys, command, options
+):
+    """One worker reads each file in one pass. More read past sections, and many unpack them."""
+    monkeypatch.setattr("tokenmill.corpus.plan._SHARDS", 24)
+    monkeypatch.setattr("tokenmill.corpus.plan._SMALL_BYTES", 0)
+    monkeypatch.setattr("tokenmill.output.shards.shuffling._BANDS", 4)
+    for number in range(4):
+        write_corpus(tmp_path / f"in/{number}.jsonl.gz", texts[number * 150 :][:150])
+    outputs = []
+    for workers in (1, 4, 32):
+        getattr(tokenmill, command)(
+            tmp_path / "in", tmp_path / str(workers), workers=workers, **options
+        )
+        assert ("unpack" in capsys.readouterr().err) == (workers == 32)
+        outputs.append(files_of(tmp_path / str(workers)))
+    assert outputs[0] == outputs[1] == outputs[2]
+
+
+def test_the_benchmark_corpus_has_a_portion_for_each_of_32_workers():
+    files = [InputFile(f"{n}", LocalPlace(f"/{n}.json.gz"), 39_000_000, "0") for n in range(20)]
+    shards = Divider(files, Reading()).shards(files)
+    assert [len(apportion(shards, workers)) for workers in (2, 32)] == [10, 60]
+    assert not worth_unpacking(shards, 32)

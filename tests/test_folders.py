@@ -8,12 +8,11 @@ from dataclasses import replace
 
 import datasets
 import pytest
-from helpers import ROOT, json_lines, read, saved
+from helpers import ROOT, json_lines, plan_shards, read, saved
 from servers import StandIn
 
 from tokenmill import TokenmillError
 from tokenmill.corpus.finding import corpus_of, find_corpus, list_files
-from tokenmill.corpus.plan import plan_shards
 from tokenmill.settings.config import make_settings
 
 CARD = """---

@@ -1,16 +1,19 @@
 """An output is whole or absent, and only what tokenmill wrote is ever removed."""
 
+import functools
 import hashlib
 import json
+import operator
 import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
-from helpers import SAMPLE, files_of, rows_of, write_corpus
+from helpers import SAMPLE, files_of, manifest_of, rows_of, write_corpus
 
 import tokenmill
 from tokenmill import TokenmillError
+from tokenmill.manifest import parse
 from tokenmill.output.folder import open_output
 from tokenmill.storage import LocalPlace, store_of
 
@@ -62,14 +65,65 @@ def test_a_strangers_file_in_the_way(tmp_path, name):
     assert {k: v for k, v in files_of(tmp_path).items() if k[0] != "."} == {name: b"{}"}
 
 
-def test_a_manifest_cannot_name_files_outside_its_folder(old, tmp_path):
-    manifest = json.loads((old / "manifest.json").read_bytes())
-    manifest["files"]["../precious"] = {}
-    (old / "manifest.json").write_text(json.dumps(manifest))
-    (tmp_path / "precious").touch()
+@pytest.mark.parametrize(
+    "name", ["../precious", ".git/config", "notes.txt", "link/precious", "tokenizer/../notes.txt"]
+)
+def test_a_manifest_can_name_only_files_of_our_shapes(old, tmp_path, name):
+    (old / "link").symlink_to(tmp_path)
+    (old / ".git").mkdir()
+    (old / name).touch()
+    listing(old, name)
     with pytest.raises(TokenmillError, match="not a tokenmill manifest"):
         tokenmill.run(SAMPLE, old, overwrite=True)
-    assert (tmp_path / "precious").exists()
+    assert (old / name).exists()
+
+
+def listing(folder, name):
+    manifest = manifest_of(folder)
+    manifest["files"][name] = {"bytes": 0, "sha256": ""}
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+
+
+def test_nothing_is_removed_through_a_link(old, tmp_path):
+    (old / "tokenizer").symlink_to(shutil.move(old / "tokenizer", tmp_path / "shared"))
+    (tmp_path / "shared/precious").touch()
+    listing(old, "tokenizer/precious")
+    before = files_of(tmp_path / "shared")
+    with pytest.raises(TokenmillError, match="through a link"):
+        tokenmill.count(SAMPLE, old, overwrite=True)
+    assert (files_of(tmp_path / "shared"), (old / "manifest.json").exists()) == (before, True)
+
+
+def parts_of(value, path=()):
+    inner = (
+        value.items()
+        if isinstance(value, dict)
+        else enumerate(value[:1])
+        if isinstance(value, list)
+        else ()
+    )
+    return [path, *(part for key, each in inner for part in parts_of(each, (*path, key)))]
+
+
+def test_a_malformed_part_of_a_manifest_gets_a_message(old, corpus):
+    for *path, last in parts_of(manifest_of(old))[1:]:
+        manifest = manifest_of(old)
+        functools.reduce(operator.getitem, path, manifest)[last] = [[None]]
+        if last != "written_by":
+            with pytest.raises(TokenmillError, match=r"not a tokenmill manifest|format version"):
+                parse(json.dumps(manifest).encode(), store_of(old))
+
+
+def test_a_users_own_report_outlasts_an_update(tmp_path):
+    write_corpus(tmp_path / "in/a.jsonl", ["uno"])
+    tokenmill.run(tmp_path / "in", out := tmp_path / "out")
+    mine = {"report.html": b"<p>Mine", "report.json": b"{}"}
+    for name, data in mine.items():
+        (out / name).write_bytes(data)
+    write_corpus(tmp_path / "in/b.jsonl", ["due"])
+    for options in ({}, {"overwrite": True}):
+        tokenmill.run(tmp_path / "in", out, **options)
+        assert files_of(out).items() >= mine.items()
 
 
 def test_a_failed_job_leaves_things_as_they_were(old, output, tmp_path):

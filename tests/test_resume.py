@@ -4,19 +4,24 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
+from faults import faults
 from helpers import ROOT, files_of, json_lines, manifest_of, product_of, saved, write_corpus
 
 import tokenmill
 from tokenmill import Tokenizer, TokenmillError
-from tokenmill.corpus.shards import FileShard
+from tokenmill.corpus.shards import FilePortion
 from tokenmill.models.byte_bpe import ByteBpe
+from tokenmill.output.shards.encoding import EncodePortion
+from tokenmill.storage import store_of
 from tokenmill.system import machine
-from tokenmill.tasks import Encoding
-from tokenmill.work.board import Board
+from tokenmill.work.monitor import Monitor, monitoring
+from tokenmill.work.task import Work
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("how", "times"), [("kill", 5), ("fill", 3)])
 def test_interruptions_at_random(tmp_path, texts, how, times):
     if how == "fill" and subprocess.run("unshare -rm true", shell=True).returncode:
@@ -44,16 +49,16 @@ class Calls:
 
 
 @pytest.mark.usefixtures("small_shards")
-@pytest.mark.parametrize("failing", ["read", "train", "write"])
+@pytest.mark.parametrize("failing", ["read", "train", "run"])
 def test_finished_work_is_not_done_again(tmp_path, texts, output, monkeypatch, failing):
-    owners = {"read": FileShard, "train": ByteBpe, "write": Encoding}
+    owners = {"read": FilePortion, "train": ByteBpe, "run": EncodePortion}
     calls = {name: Calls(monkeypatch, owner, name) for name, owner in owners.items()}
-    calls[failing].failing = 1 if failing == "train" else 5
+    calls[failing].failing = 1 if failing == "train" else 3
     job = {"inputs": write_corpus(tmp_path / "a.jsonl", texts), "output": tmp_path / "out"}
     with pytest.raises(TokenmillError, match="a passing fault"):
         tokenmill.run(**job, vocab_size=1500, workers=1, work=tmp_path / "work")
-    shards = tokenmill.run(**job, vocab_size=1500, work=tmp_path / "work").shards
-    once = {"read": shards, "train": 1, "write": shards}
+    tokenmill.run(**job, vocab_size=1500, workers=3, work=tmp_path / "work")
+    once = {"read": 4, "train": 1, "run": 4}  # One worker had four portions.
     assert {name: each.count - (name == failing) for name, each in calls.items()} == once
     assert product_of(tmp_path / "out") == product_of(output)
     assert not files_of(tmp_path / "work")
@@ -62,14 +67,14 @@ def test_finished_work_is_not_done_again(tmp_path, texts, output, monkeypatch, f
 @pytest.mark.usefixtures("small_shards")
 @pytest.mark.parametrize("change", ["input", "option", "work cut short"])
 def test_work_that_no_longer_holds_is_not_used(tmp_path, texts, output, monkeypatch, change):
-    Calls(monkeypatch, Encoding, "write").failing = 5
+    Calls(monkeypatch, EncodePortion, "run").failing = 5
     path = write_corpus(tmp_path / "a.jsonl", texts[::-1] if change == "input" else texts)
     with pytest.raises(TokenmillError, match="a passing fault"):
         tokenmill.run(path, tmp_path / "out", vocab_size=1499 if change == "option" else 1500)
     if change == "input":
         write_corpus(path, texts)
     if change == "work cut short":
-        for pattern in ("staging/*/*", "work/words-*/*", "work/sums-*/*"):
+        for pattern in ("staging/*/*", "staging/*.parquet", "work/words/*", "work/sums/*"):
             for file in (tmp_path / "out/.tokenmill").glob(pattern):
                 file.write_bytes(file.read_bytes()[:9])
     tokenmill.run(path, tmp_path / "out", vocab_size=1500)
@@ -94,7 +99,7 @@ def test_words_that_will_not_fit_are_refused_and_their_counts_kept(tmp_path, cor
     with pytest.raises(TokenmillError, match=r"counts are kept: add --max-words (\d+)") as error:
         tokenmill.train(corpus, tmp_path / "out")
     reads, most = (
-        Calls(monkeypatch, FileShard, "read"),
+        Calls(monkeypatch, FilePortion, "read"),
         int(str(error.value).split("--max-words ")[1].split()[0]),
     )
     summary = tokenmill.train(corpus, tmp_path / "out", max_words=most)
@@ -114,16 +119,50 @@ def test_max_words_trains_on_the_commonest(tmp_path):
 def test_each_task_beside_its_twin_and_then_again(tmp_path, texts, monkeypatch, options):
     job = {"inputs": write_corpus(tmp_path / "a.jsonl.gz", texts), "vocab_size": 600, **options}
     tokenmill.run(output=tmp_path / "alone", **job)
-    once = Board.once
+    perform = Work.perform
 
-    def with_a_twin(board, *arguments):
+    def with_a_twin(*arguments):
         with ThreadPoolExecutor(2) as pool:
-            twins = [pool.submit(once, board, *arguments) for _ in range(2)]
+            twins = [pool.submit(perform, *arguments) for _ in range(2)]
         return [twin.result() for twin in twins][-1]
 
-    monkeypatch.setattr(Board, "once", with_a_twin)
-    monkeypatch.setattr(
-        Encoding, "_encoder", property(Encoding._encoder.func)
-    )  # One for each twin.
+    monkeypatch.setattr(Work, "perform", with_a_twin)
     tokenmill.run(output=tmp_path / "twins", beam={"direct_runner_bundle_repeat": 1}, **job)
     assert files_of(tmp_path / "twins") == files_of(tmp_path / "alone")
+
+
+@pytest.mark.usefixtures("small_shards")
+def test_a_failed_task_leaves_no_sum_of_the_others(tmp_path, corpus, output, monkeypatch):
+    Calls(monkeypatch, FilePortion, "read").failing = 2
+    with pytest.raises(TokenmillError, match="a passing fault"):
+        tokenmill.run(corpus, tmp_path, vocab_size=1500, workers=1)
+    assert list(tmp_path.glob(".tokenmill/work/words/*"))
+    assert not list(tmp_path.glob(".tokenmill/work/sums/*"))
+    tokenmill.run(corpus, tmp_path, vocab_size=1500)
+    assert product_of(tmp_path) == product_of(output)
+
+
+def test_a_report_that_fails_never_stops_a_worker(tmp_path):
+    with monitoring(store_of(tmp_path), 1000) as watched:
+        worker = Monitor(store_of(tmp_path / "elsewhere"), 1000)
+        with faults(lambda name, path: name == "writing") as fault:
+            worker.advance(100)
+        assert fault.struck
+        worker._state.reported_at -= 60
+        worker.advance(150)
+        (tmp_path / "elsewhere").rename(watched.folder)
+        with faults(lambda name, path: name == "files"):
+            assert watched.poll(remote=True) == 0
+        assert watched.poll(remote=True) == 250
+
+
+def test_a_worker_reports_to_a_bucket_once_in_ten_seconds(s3, monkeypatch):
+    s3.create_bucket(Bucket="progress")
+    now, writes = (
+        [0.0],
+        Calls(monkeypatch, type(folder := store_of("s3://progress/a")), "write_bytes"),
+    )
+    monkeypatch.setattr("tokenmill.work.monitor.time", SimpleNamespace(monotonic=lambda: now[0]))
+    for now[0] in range(60):
+        Monitor(folder, 60).advance(1)
+    assert (writes.count, s3.list_objects_v2(Bucket="progress")["KeyCount"]) == (6, 1)

@@ -43,3 +43,20 @@ def test_validation_is_held_out(tmp_path, texts, by):
         "validation": reference_rows(out / "tokenizer", held_out),
     }
     assert tokenmill.verify(out).reencoded_documents > 100
+
+
+def test_a_document_in_both_inputs_is_only_in_validation(tmp_path, texts):
+    texts = list(dict.fromkeys(texts[:200]))
+    job = {"inputs": tmp_path / "in", "validation_inputs": tmp_path / "held", "vocab_size": 600}
+    write_corpus(tmp_path / "in/a.jsonl.gz", texts + texts[:3])
+    write_corpus(tmp_path / "held/a.jsonl", [*texts[:10], "only here"])
+    summary = tokenmill.run(output=(out := tmp_path / "out"), **job)
+    assert (summary.overlapping_documents, summary.validation_documents) == (13, 11)
+    assert model_in(out / "tokenizer") == reference_model(texts[10:], 600)
+    assert rows_of(out) == reference_rows(out / "tokenizer", texts[10:])
+
+    write_corpus(tmp_path / "in/b.jsonl", [texts[5], "new"])
+    write_corpus(tmp_path / "held/b.jsonl", texts[-1:])
+    assert tokenmill.run(output=out, **job).overlapping_documents == 15
+    assert rows_of(out) == reference_rows(out / "tokenizer", [*texts[10:-1], "new"])
+    tokenmill.verify(out)

@@ -208,6 +208,6 @@ def test_a_vocabulary_that_is_a_pointer_or_a_url(tmp_path):
     (tmp_path / "vocab.txt").write_bytes(LFS_POINTER)
     with pytest.raises(TokenmillError, match="Git LFS pointer"):
         Tokenizer.from_vocab("wordpiece", tmp_path / "vocab.txt")
-    with pytest.raises(TokenmillError, match="cannot be a URL") as refusal:
+    with pytest.raises(TokenmillError, match="not a URL") as refusal:
         make_model("char", vocab="https://me:secret@127.0.0.1/vocab.json?key=secret")
     assert "secret" not in str(refusal.value)

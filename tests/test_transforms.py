@@ -1,5 +1,12 @@
 """The transforms, in pipelines that are not tokenmill's own."""
 
+import threading
+from collections import Counter
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import ClassVar
+
 import apache_beam as beam
 import pytest
 from apache_beam.options.pipeline_options import DirectOptions
@@ -7,21 +14,29 @@ from apache_beam.testing.util import assert_that, equal_to
 from helpers import (
     check_the_example,
     files_of,
+    manifest_of,
     reference_rows,
     rows_of,
+    write_corpus,
 )
 
 import tokenmill
 from tokenmill.models import make_model
+from tokenmill.output.shards.writing import WrittenShard
 from tokenmill.pipelines import open_pipeline
+from tokenmill.pipelines.runners.local import local_pipeline
 from tokenmill.transforms import (
+    CountPairs,
     CountWords,
     EncodeDocuments,
     ReadCorpus,
+    ReadCounts,
+    RunTasks,
     TrainTokenizer,
     WriteCounts,
     WriteShards,
 )
+from tokenmill.work.task import Task
 
 MODEL = make_model("byte-bpe", vocab_size=1500)
 
@@ -71,3 +86,80 @@ def test_old_files_are_not_written_over(output):
         WriteShards(output, output / "data/train")
     with pytest.raises(tokenmill.TokenmillError, match="not empty"):
         TrainTokenizer(MODEL, output / "tokenizer")
+
+
+def test_reading_a_weighted_sum_of_counts(tmp_path):
+    for name, texts in (("a", ["la la"]), ("b", ["la ruota"])):
+        tokenmill.count(write_corpus(tmp_path / f"{name}.jsonl", texts), tmp_path / name)
+    with open_pipeline() as pipeline:
+        reading = ReadCounts(
+            MODEL, [tmp_path / "a", tmp_path / "b"], work=tmp_path / "w", weights=[0.3, 0.2]
+        )
+        words = pipeline | reading
+        counts = words | beam.FlatMapTuple(
+            lambda _, table: zip(*table.to_arrow().to_pydict().values(), strict=True)
+        )
+        assert_that(counts, equal_to([("la", 5), (" la", 3), (" ruota", 2)]))
+        pairs = words | CountPairs(MODEL) | "Total" >> beam.Map(lambda pairs: pairs["count"].sum())
+        assert_that(pairs, equal_to([5 * 1 + 3 * 2 + 2 * 5]), label="pairs")
+
+
+def test_results_are_typed_and_totals_are_metrics(tmp_path, corpus, output):
+    pipeline = local_pipeline(2)
+    shards = (
+        pipeline
+        | ReadCorpus(corpus)
+        | WriteShards(output, tmp_path / "out", work=tmp_path / "w", shuffle=1)
+    )
+    assert shards.element_type is WrittenShard
+    assert_that(
+        shards | beam.Map(lambda s: s.sha256 == sha256(Path(s.path).read_bytes()).hexdigest()),
+        equal_to([True]),
+    )
+    found = Counter()
+    for counter in pipeline.run().metrics().query()["counters"]:
+        found[counter.key.metric.namespace, counter.key.metric.name] += counter.result
+    totals = manifest_of(output)["totals"]
+    for name in ("documents", "text_bytes", "tokens"):
+        assert found["tokenmill", name] == totals[name]
+
+
+def test_a_tasks_error_fails_any_pipeline(tmp_path):
+    (tmp_path / "a.jsonl").write_text("{")
+    with (
+        pytest.raises(Exception, match="line 1: broken JSON"),
+        beam.Pipeline("FnApiRunner") as pipeline,
+    ):
+        pipeline | ReadCorpus(tmp_path / "a.jsonl") | CountWords(MODEL, work=tmp_path / "w")
+
+
+def test_counting_carries_on_from_its_work_folder(tmp_path, corpus, monkeypatch):
+    for name in ("first", "again"):
+        with open_pipeline() as pipeline:
+            words = pipeline | ReadCorpus(corpus) | CountWords(MODEL, work=tmp_path / "work")
+            words | WriteCounts(MODEL, tmp_path / name)
+        monkeypatch.delattr("tokenmill.corpus.shards.FilePortion._batches", raising=False)
+    assert files_of(tmp_path / "again") == files_of(tmp_path / "first")
+
+
+@dataclass(frozen=True)
+class Meet(Task[int]):
+    """Task 0 ends only once all the others have, which one other worker must therefore take."""
+
+    number: int
+    ended: ClassVar = threading.Semaphore(0)
+
+    identity = property(lambda self: self.number)
+
+    def run(self, advance) -> int:
+        if self.number:
+            self.ended.release()
+        else:
+            assert all(self.ended.acquire(timeout=20) for _ in range(9))
+        return self.number
+
+
+def test_workers_take_tasks_as_they_come_free():
+    with open_pipeline(workers=2) as pipeline:
+        tasks = pipeline | beam.Create([Meet(None, n) for n in range(10)], reshuffle=False)
+        assert_that(tasks | RunTasks(Meet), equal_to(range(10)))

@@ -2,6 +2,8 @@
 
 import json
 import random
+import shutil
+from pathlib import Path
 
 import datasets
 import pytest
@@ -246,3 +248,53 @@ def test_a_base_tokenizer_that_has_changed_is_refused(tmp_path, corpus):
     tokenmill.train(SAMPLE, tmp_path / "base", vocab_size=301, overwrite=True)
     with pytest.raises(TokenmillError, match="base_sha256 was"):
         tokenmill.run(**job)
+
+
+@pytest.mark.parametrize("name", ["09.1.jsonl", "10.jsonl"])
+def test_a_copy_whose_original_is_gone_is_a_rename(nightly, name):
+    write_corpus(nightly.inputs / name, nightly.documents["09"])
+    nightly.remove("09")
+    with pytest.raises(TokenmillError, match="would hold its documents twice"):
+        nightly.run(on_missing="keep")
+
+
+@pytest.mark.parametrize("output", ["out", "deep/er/out", "{}/elsewhere"])
+def test_a_manifest_names_no_folder_that_was_not_typed(tmp_path, texts, monkeypatch, output):
+    write_corpus(tmp_path / "private/in/a.jsonl", texts[:20])
+    monkeypatch.chdir(tmp_path / "private")
+    tokenmill.train("in", "t")
+    job = {
+        "inputs": "in/*.jsonl",
+        "output": (out := Path(output.format(tmp_path))),
+        "tokenizer": "t",
+    }
+    tokenmill.encode(**job)
+    assert not any(b"private" in data or bytes(tmp_path) in data for data in files_of(out).values())
+
+    monkeypatch.chdir(shutil.move(tmp_path / "private", tmp_path / "moved"))
+    assert tokenmill.verify(out).reencoded_documents
+    assert tokenmill.encode(**job).status == "unchanged"
+    write_corpus(Path("in/b.jsonl"), texts[20:30])
+    summary = tokenmill.encode(**job)
+    assert (summary.new_files, summary.changed_files) == (1, 0)
+    assert rows_of(out) == reference_rows(out / "tokenizer", texts[:30])
+
+
+def test_the_home_folder_is_not_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    tokenmill.run(write_corpus(tmp_path / "in/a.jsonl", ["uno"]), tmp_path / "out")
+    assert manifest_of(tmp_path / "out")["inputs"][0]["path"] == "~/in/a.jsonl"
+    assert tokenmill.verify(tmp_path / "out").reencoded_documents
+
+
+def test_another_mount_point_carries_on_and_another_corpus_does_not(nightly, tmp_path, texts):
+    nightly.remove("04")
+    nightly.run(on_missing="keep")
+    nightly.inputs = nightly.inputs.rename(tmp_path / "mounted")
+    assert nightly.run(on_missing="keep").status == "unchanged"
+    nightly.write("new", texts[500:510])
+    assert nightly.run(on_missing="keep").written_shards == 1
+    assert rows_of(nightly.out) == nightly.expected()
+    nightly.inputs = write_corpus(tmp_path / "other/00.jsonl", texts[:9]).parent
+    with pytest.raises(TokenmillError, match="INPUT was"):
+        nightly.run(on_missing="keep")

@@ -104,6 +104,6 @@ def test_without_the_input_and_without_shards(tmp_path):
     tokenmill.count(SAMPLE, tmp_path / "counted")
     (tmp_path / SAMPLE.name).unlink()
     assert "None was encoded again" in str(tokenmill.verify(tmp_path / "out"))
-    assert tokenmill.verify(tmp_path / "counted").files == 16
+    assert tokenmill.verify(tmp_path / "counted").files == 1
     with pytest.raises(TokenmillError, match="not an output"):
         tokenmill.verify(tmp_path)

@@ -1,11 +1,12 @@
-"""Beam transforms for counting, training and encoding, to use in any pipeline.
+"""Beam transforms for counting, training and encoding. The commands are made of these alone.
 
-Those that take documents take a PCollection of strings, or the shards that `ReadCorpus` gives.
+Those that take documents take a PCollection of strings, or the portions that `ReadCorpus` gives.
 """
 
 from tokenmill.transforms.count import CountPairs, CountWords, ReadCounts, WriteCounts
 from tokenmill.transforms.encode import EncodeDocuments, WriteShards
 from tokenmill.transforms.read import ReadCorpus
+from tokenmill.transforms.tasks import RunTasks
 from tokenmill.transforms.train import TrainTokenizer
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "EncodeDocuments",
     "ReadCorpus",
     "ReadCounts",
+    "RunTasks",
     "TrainTokenizer",
     "WriteCounts",
     "WriteShards",

@@ -1,158 +1,136 @@
 """Encoding documents with a saved tokenizer."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import apache_beam as beam
 import pyarrow as pa
+from apache_beam.pvalue import AsList, AsSingleton
 
-from tokenmill.corpus.files import Kept
-from tokenmill.corpus.shards import FileShard, Shard
-from tokenmill.errors import TokenmillError
-from tokenmill.output.shards import Layout
+from tokenmill.corpus.documents import Ledger
+from tokenmill.corpus.shards import FilePortion, Portion
+from tokenmill.corpus.tally import metrics_of
+from tokenmill.counts.chunk_cache import ChunkCache
+from tokenmill.errors import TokenmillError, UsageError, suggest
 from tokenmill.output.shards.carrying import CarriedRows
-from tokenmill.storage import Store
-from tokenmill.tasks import Encoding
-from tokenmill.tokenization.encoding import RowOptions, load_encoder
-from tokenmill.tokenization.spec.saved import find_saved
-from tokenmill.transforms.base import Folder, PCollection, Transform, fresh_folder, once
-from tokenmill.transforms.read import as_shards
-from tokenmill.work.board import Board
+from tokenmill.output.shards.encoding import EncodePortion, Encoding
+from tokenmill.output.shards.shuffling import Gather, Relay, Scatter
+from tokenmill.output.shards.writing import WrittenShard
+from tokenmill.settings.config import make_settings
+from tokenmill.settings.options import RULES, Settings
+from tokenmill.transforms.base import Folder, PCollection, Transform, folder_to_write
+from tokenmill.transforms.read import as_portions
+from tokenmill.transforms.tasks import OnWorkers, Outcome, PlanTasks, RunTasks
+from tokenmill.work.task import Advance, Work
 
 TokenizerSource: TypeAlias = str | os.PathLike[str] | beam.PCollection
 """A saved tokenizer's path, URL or Hub name, or the output of `TrainTokenizer`."""
+ROW_OPTIONS = ("template", "add_bos", "add_eos", "bos_token", "eos_token", "parse_special_tokens")
+SHARD_OPTIONS = (*ROW_OPTIONS, "format", "pack", "shard_size", "shuffle", "rules")
 
 
-@dataclass(frozen=True)
-class WrittenShard:
-    path: str
-    documents: int
-    tokens: int
-    sha256: str
+def _checked(options: dict[str, Any], known: tuple[str, ...]) -> Settings:
+    for name in options.keys() - known:
+        raise UsageError(f"There is no option {name!r} here{suggest(name, known)}")
+    rules = options.pop("rules", RULES)
+    others = {"inputs": ".", "output": ".", "tokenizer": "."}
+    return replace(make_settings("encode", others | options), rules=rules)
 
 
-def _as_argument(tokenizer: TokenizerSource, options: RowOptions) -> object:
-    """Workers load the tokenizer by its name, as Beam is slow to pickle anything large."""
-    if isinstance(tokenizer, beam.PCollection):
-        return beam.pvalue.AsSingleton(tokenizer)
-    load_encoder(find_saved(tokenizer), options)
-    return os.path.abspath(tokenizer) if os.path.exists(tokenizer) else os.fspath(tokenizer)
+class _WithTokenizer(Transform):
+    def __init__(self, tokenizer: TokenizerSource, settings: Settings) -> None:
+        super().__init__()
+        self._settings, self._tokenizer = settings, tokenizer
+        if not isinstance(tokenizer, beam.PCollection):
+            name = os.path.abspath(tokenizer) if os.path.exists(tokenizer) else os.fspath(tokenizer)
+            self.encoding = Encoding.of(name, settings)
+
+    def _encoding(self) -> Any:
+        """An `Encoding`, as a side input if the pipeline itself trains the tokenizer."""
+        if not isinstance(self._tokenizer, beam.PCollection):
+            return self.encoding
+        load = beam.Map(Encoding.of, self._settings).with_output_types(Encoding)
+        return AsSingleton(self._tokenizer | "Load" >> load)
 
 
-class _Encodings(dict[tuple[str, tuple[Kept, ...]], Encoding]):
-    """Made as they are needed, since the tokenizer may not be trained until the pipeline runs."""
-
-    def __init__(self, options: RowOptions) -> None:
-        self._options = options
-
-    def of(self, shard: Shard, tokenizer: str) -> Encoding:
-        keep = shard.reading.keep if isinstance(shard, FileShard) else ()
-        if (tokenizer, keep) not in self:
-            size = load_encoder(find_saved(tokenizer), self._options).backend.vocab_size
-            self[tokenizer, keep] = Encoding(
-                tokenizer, self._options, Layout(vocab_size=size, keep=keep)
-            )
-        return self[tokenizer, keep]
-
-
-class EncodeDocuments(Transform):
+class EncodeDocuments(_WithTokenizer):
     """Documents in, Arrow tables out, with a row of `input_ids` for each document.
 
     `options` are those of rows, such as `add_eos=True`.
     """
 
     def __init__(self, tokenizer: TokenizerSource, **options: Any) -> None:
-        super().__init__()
-        self._options = RowOptions(**options)
-        self._tokenizer = _as_argument(tokenizer, self._options)
+        super().__init__(tokenizer, _checked(options, ROW_OPTIONS))
 
     def expand(self, documents: PCollection) -> PCollection:
-        encodings = _Encodings(self._options)
+        def encode(portion: Portion, advance: Advance, encoding: Encoding) -> Outcome:
+            schema, ledger = encoding.layout_with(portion.keep).schema, Ledger(advance)
+            batches = [
+                rows
+                for rows in ledger.watch(encoding.encoder.encode(portion.read()))
+                if rows.ids.rows
+            ]
+            tables = [pa.Table.from_batches([rows.to_arrow(schema)]) for rows in batches]
+            tokens = sum(len(rows.ids.flat) for rows in batches)
+            return Outcome(tables, metrics_of(ledger.accounts) | {"tokens": tokens})
 
-        def encode(shard: Shard, tokenizer: str) -> Iterator[pa.Table]:
-            encoding = encodings.of(shard, tokenizer)
-            for rows in encoding.rows_of(shard, []):
-                yield pa.Table.from_batches([rows.to_arrow(encoding.layout.schema)])
-
-        return as_shards(documents) | self._each(encode, self._tokenizer)
-
-
-class WriteShards(Transform):
-    """`ReadCorpus`'s shards in, a `WrittenShard` for each out. Rows keep the corpus's order."""
-
-    def __init__(self, tokenizer: TokenizerSource, folder: Folder, **options: Any) -> None:
-        super().__init__()
-        self._options = RowOptions(**options)
-        self._tokenizer = _as_argument(tokenizer, self._options)
-        self._folder = fresh_folder(folder)
-
-    def expand(self, shards: PCollection) -> PCollection:
-        folder, encodings = self._folder, _Encodings(self._options)
-
-        def write(shard: FileShard, tokenizer: str) -> Iterator[WrittenShard]:
-            if not isinstance(shard, FileShard):
-                raise TokenmillError(
-                    "WriteShards takes the shards of ReadCorpus. For strings, which have no "
-                    "order, use EncodeDocuments and beam.io.WriteToParquetBatched."
-                )
-            encoding = encodings.of(shard, tokenizer)
-            for each in once(None, folder / shard.name, 0, partial(encoding.write, shard))[
-                "shards"
-            ]:
-                ((name, sha256),) = each["checksums"].items()
-                yield WrittenShard(str(folder / name), each["documents"], each["tokens"], sha256)
-
-        return shards | self._each(write, self._tokenizer)
+        return as_portions(documents) | OnWorkers(encode, pa.Table, self._encoding())
 
 
-class StageShards(Transform):
-    """Shards in. Writes their rows under their keys, and posts the results on the board."""
+class WriteShards(_WithTokenizer):
+    """`ReadCorpus`'s portions in, a `WrittenShard` for each file out.
 
-    def __init__(self, encoding: Encoding, folder: Store, board: Board) -> None:
-        super().__init__(board)
-        self._encoding, self._folder = encoding, folder
-
-    def expand(self, shards: PCollection) -> PCollection:
-        encoding, folder, board = self._encoding, self._folder, self._board
-
-        def encode(shard: FileShard | CarriedRows) -> Iterator[str]:
-            once(board, folder / shard.key, shard.stored_bytes, partial(encoding.write, shard))
-            encoding.release(shard)
-            yield shard.name
-
-        return shards | self._each(encode)
-
-
-class StageShuffled(Transform):
-    """As `StageShards`, with the documents of all the shards shuffled among some buckets."""
+    `options` are those of rows, and `format`, `pack`, `shard_size` and `shuffle`. Shuffling needs
+    `work`. `cache` is the one that `CountWords` was given.
+    """
 
     def __init__(
         self,
-        encoding: Encoding,
-        seed: int,
-        spills: Store,
-        buckets: list[Store],
-        size: int,
-        board: Board,
+        tokenizer: TokenizerSource,
+        folder: Folder,
+        *,
+        work: Folder | Work | None = None,
+        cache: ChunkCache | None = None,
+        **options: Any,
     ) -> None:
-        super().__init__(board)
-        self._arguments = encoding, seed, spills, buckets, size
+        super().__init__(tokenizer, _checked(options, SHARD_OPTIONS))
+        self._work, self._cache = None if work is None else Work.of(work), cache
+        self._folder, self._is_staged = folder_to_write(folder, self._work)
+        if self._settings.shuffle is not None and not work:
+            raise UsageError("WriteShards needs a `work` folder to shuffle in.")
 
-    def expand(self, shards: PCollection) -> PCollection:
-        (encoding, seed, folder, buckets, size), board = self._arguments, self._board
+    def expand(self, portions: PCollection) -> Any:
+        encoding, seed, work = self._encoding(), self._settings.shuffle, self._work
+        if work and seed is not None:
+            pipeline, spills = portions.pipeline, work.folder / "shuffle"
+            scattered = self._encode(portions, encoding, Scatter, spills, seed)
+            relayed = pipeline | PlanTasks(Relay, spills, AsList(scattered)) | RunTasks(Relay, work)
+            sources = AsList(scattered), AsList(relayed)
+            gathering = PlanTasks(Gather, self._folder, self._is_staged, encoding, *sources)
+            results = (scattered, pipeline | gathering | RunTasks(Gather, work)) | beam.Flatten()
+        else:
+            results = self._encode(portions, encoding, EncodePortion, self._folder)
+        shards = results | beam.FlatMap(lambda result: result.shards).with_output_types(
+            WrittenShard
+        )
+        return self._give(shards, results)
 
-        def scatter(shard: FileShard) -> Iterator[tuple[str, Store]]:
-            task = partial(encoding.scatter, shard, seed, len(buckets))
-            once(board, folder / shard.key, shard.stored_bytes, task)
-            encoding.release(shard)
-            yield shard.name, folder / shard.key
+    def _encode(
+        self, portions: PCollection, encoding: Any, kind: Any, *arguments: Any
+    ) -> PCollection:
+        (folder, *more), is_staged, cache = arguments, self._is_staged, self._cache
 
-        def gather(bucket: int, spills: list[Store]) -> Iterator[int]:
-            task = partial(encoding.gather, spills, bucket, len(buckets), size)
-            once(board, buckets[bucket], size, task)
-            yield bucket
+        def as_task(portion: object, encoding: Encoding) -> Any:
+            if not isinstance(portion, FilePortion | CarriedRows):
+                raise TokenmillError(
+                    "WriteShards takes the portions of ReadCorpus. For strings, which have no "
+                    "order, use EncodeDocuments and beam.io.WriteToParquetBatched."
+                )
+            return kind(folder, encoding, is_staged, portion, cache, *more)
 
-        return self._receive(shards | self._each(scatter), len(buckets), gather)
+        return (
+            portions
+            | beam.Map(as_task, encoding).with_output_types(kind)
+            | RunTasks(kind, self._work)
+        )

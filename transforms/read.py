@@ -1,74 +1,53 @@
-"""Turning files, or a pipeline's own strings, into shards."""
+"""Turning files, or a pipeline's own strings, into portions."""
 
+import logging
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
-from dataclasses import fields
-from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
 
 from tokenmill.corpus.documents import checked
-from tokenmill.corpus.files import InputFile, Reading
-from tokenmill.corpus.inputs import Inputs
-from tokenmill.corpus.plan import Planner, plan_shards
-from tokenmill.corpus.preview import parse_kept, with_types
-from tokenmill.corpus.shards import FileShard, MemoryShard, Shard
-from tokenmill.errors import TokenmillError, UsageError, suggest
+from tokenmill.corpus.finding import find_corpus
+from tokenmill.corpus.plan import CLUSTER_WORKERS, Divider, apportion
+from tokenmill.corpus.shards import FilePortion, Portion, TextPortion
+from tokenmill.errors import TokenmillError
 from tokenmill.output.shards.carrying import CarriedRows
-from tokenmill.settings.config import make_settings
-from tokenmill.storage import Store
-from tokenmill.tasks import unpack_file
-from tokenmill.transforms.base import PCollection, Spread, Transform, once
-from tokenmill.work.board import Board
+from tokenmill.transforms.base import CreateLarge, PCollection
+from tokenmill.transforms.tasks import Execution, Spread, executions
 
-_SHARD_BYTES = 64 << 20
-_READING = {each.name for each in fields(Reading)} - {"on_bad_record", "train_sample", "validation"}
-"""The rest need a manifest to say what they did."""
+_PORTION_BYTES = 32 << 20
 
 
-class ReadShards(Spread):
-    """Gives shards that are already planned."""
-
-    def __init__(self, shards: Iterable[FileShard | CarriedRows]) -> None:
-        super().__init__(shards, lambda shard: shard.stored_bytes)
-
-
-class ReadCorpus(ReadShards):
-    """Gives the shards of some files, folders, globs or URLs. The workers read the text itself.
+class ReadCorpus(beam.PTransform):  # type: ignore[misc]
+    """Gives the portions of some files, folders, globs or URLs. The workers read the text itself.
 
     `options` are those of reading, such as `text_field="body"` and `keep=["url"]`.
     """
 
     def __init__(self, inputs: Any, **options: Any) -> None:
-        for name in options.keys() - _READING:
-            raise UsageError(f"ReadCorpus has no option {name!r}{suggest(name, _READING)}")
-        settings = make_settings("run", {"inputs": inputs, "output": "."} | options)
-        files = Inputs(any_name=bool(settings.input_format)).add(settings.inputs).files
-        reading = with_types(files, Reading.of(settings, parse_kept(settings.keep)))
-        super().__init__(plan_shards(files, reading))
+        super().__init__()
+        corpus = find_corpus(inputs, options, logging.getLogger(__name__).warning)
+        shards = Divider(corpus.files, corpus.reading).shards(corpus.files)
+        self._portions: Any = lambda workers: [
+            FilePortion(some, corpus.reading) for some in apportion(shards, workers)
+        ]
 
-
-class UnpackFiles(Transform):
-    """Unpacks each file under its stem, and posts the copies on the board."""
-
-    def __init__(self, files: dict[Store, InputFile], planner: Planner, board: Board) -> None:
-        super().__init__(board)
-        self._files, self._planner = files, planner
+    @classmethod
+    def planned(cls, portions: Iterable[Portion | CarriedRows]) -> Self:
+        """Gives portions that are planned already, as those of an update are."""
+        transform = cls.__new__(cls)
+        beam.PTransform.__init__(transform)
+        transform._portions = lambda workers: portions
+        return transform
 
     def expand(self, pipeline: PCollection) -> PCollection:
-        reading, size, board = self._planner.reading, self._planner.shard_bytes, self._board
-
-        def unpack(element: tuple[Store, InputFile]) -> Iterator[str]:
-            stem, file = element
-            once(board, stem, file.bytes, partial(unpack_file, file, reading, size))
-            yield file.name
-
-        return (
-            pipeline | Spread(self._files.items(), lambda each: each[1].bytes) | self._each(unpack)
-        )
+        threads = executions.get(pipeline.pipeline, Execution()).threads
+        portions = self._portions(threads or CLUSTER_WORKERS)
+        largest_first = sorted(portions, key=lambda portion: -portion.stored_bytes)
+        return pipeline | CreateLarge(largest_first, Portion | CarriedRows) | Spread()
 
 
 class _Gather(beam.DoFn):  # type: ignore[misc]
@@ -76,28 +55,28 @@ class _Gather(beam.DoFn):  # type: ignore[misc]
         self._texts: list[str] = []
         self._size = 0
 
-    def process(self, element: object) -> Iterator[Shard]:
-        if isinstance(element, Shard):
+    def process(self, element: object) -> Iterator[Portion]:
+        if isinstance(element, Portion):
             yield element
             return
         self._texts += checked([element])
         self._size += sys.getsizeof(element)
-        if self._size >= _SHARD_BYTES:
-            yield self._close_shard()
+        if self._size >= _PORTION_BYTES:
+            yield self._close_portion()
 
     def finish_bundle(self) -> Iterator[Any]:
         if self._texts:
-            yield GlobalWindows.windowed_value(self._close_shard())
+            yield GlobalWindows.windowed_value(self._close_portion())
 
-    def _close_shard(self) -> Shard:
+    def _close_portion(self) -> Portion:
         # A bundle that runs twice may group its strings otherwise, so no name is used twice.
-        shard = MemoryShard(f"texts-{uuid.uuid4().hex}", self._texts)
+        portion = TextPortion(f"texts-{uuid.uuid4().hex}", self._texts)
         self.start_bundle()
-        return shard
+        return portion
 
 
-def as_shards(documents: PCollection) -> PCollection:
-    """Gather strings into shards, and let shards pass."""
+def as_portions(documents: PCollection) -> PCollection:
+    """Gather strings into portions, and let portions pass."""
     if not documents.windowing.is_default():
         raise TokenmillError("The documents must be in Beam's global window.")
-    return documents | "Gather" >> beam.ParDo(_Gather()).with_output_types(Any)
+    return documents | "Gather" >> beam.ParDo(_Gather()).with_output_types(Portion)

@@ -1,37 +1,44 @@
 """Training inside a pipeline."""
 
-from collections.abc import Iterator
+from typing import Any
 
 import apache_beam as beam
 
-from tokenmill.errors import TokenmillError
-from tokenmill.kernels.ragged import Array
 from tokenmill.models import Model
-from tokenmill.transforms.base import Folder, PCollection, Transform, fresh_folder
-from tokenmill.transforms.count import CountPairs, Partition
+from tokenmill.models.training import Train
+from tokenmill.transforms.base import Folder, PCollection, Transform, folder_to_write
+from tokenmill.transforms.count import CountPairs
+from tokenmill.transforms.tasks import PlanTasks, RunTasks
+from tokenmill.work.task import Work
 
 
 class TrainTokenizer(Transform):
     """Partitions in, one element out: the folder in which the tokenizer is saved.
 
-    Merging is sequential, so one worker holds all the distinct words.
+    Merging is sequential, so one worker holds all the distinct words, or the `max_words` commonest.
     """
 
-    def __init__(self, model: Model, folder: Folder) -> None:
+    def __init__(
+        self,
+        model: Model,
+        folder: Folder,
+        *,
+        max_words: int | None = None,
+        work: Work | None = None,
+    ) -> None:
         super().__init__()
         model.check_trainable()
-        self._model, self._folder = model, fresh_folder(folder)
+        self._model, self._max_words, self._work = model, max_words, work
+        self._folder, self._is_staged = folder_to_write(folder, work)
 
-    def expand(self, partitions: PCollection) -> PCollection:
-        model, folder = self._model, self._folder
-
-        def train(_: None, parts: list[Partition], pairs: list[Array]) -> Iterator[str]:
-            words = [table for _, table in sorted(parts, key=lambda part: part[0])]
-            if not any(table.words.rows for table in words):
-                raise TokenmillError("There is no text to train on.")
-            model.train(words, pairs[0], lambda size: None).saved.write(folder)
-            yield str(folder)
-
-        pairs = partitions | CountPairs(model)
-        sides = beam.pvalue.AsList(partitions), beam.pvalue.AsList(pairs)
-        return partitions.pipeline | beam.Create([None]) | self._each(train, *sides)
+    def expand(self, partitions: PCollection) -> Any:
+        pairs = [] if self._max_words else beam.pvalue.AsList(partitions | CountPairs(self._model))
+        options = self._folder, self._model, self._max_words, self._is_staged
+        saved = (
+            partitions.pipeline
+            | PlanTasks(Train, *options, beam.pvalue.AsList(partitions), pairs)
+            | RunTasks(Train, self._work)
+        )
+        return self._give(
+            saved | beam.Map(lambda each: str(each.folder)).with_output_types(str), saved
+        )

@@ -22,6 +22,13 @@ _SECRET = re.compile(
 _SECRET_BY_NAME = re.compile(r"secretKeyRef\.[^=]*=")
 
 
+class _Options(PipelineOptions):  # type: ignore[misc]
+    def view_as(self, cls: type) -> Any:
+        """Beam asks for a view at every step, and builds an argument parser for each."""
+        views = vars(self).setdefault("_views", {})
+        return views.get(cls) or views.setdefault(cls, super().view_as(cls))
+
+
 @functools.cache
 def _actions() -> dict[str, argparse.Action]:
     """The options of Beam's Python SDK, by every name that each has."""
@@ -61,7 +68,7 @@ def make_options(ours: Mapping[str, Any], given: Mapping[str, Any]) -> PipelineO
             values[action.dest] = [*values.get(action.dest, []), *each]
         else:
             values[action.dest] = _parsed(action, name, each[-1])
-    options = PipelineOptions([], **values)
+    options = _Options([], **values)
     for error in PipelineOptionsValidator(options, None).validate():
         raise UsageError(f"--beam: {error}")
     return options

@@ -4,28 +4,30 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from functools import cached_property
+from itertools import count
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PortableOptions
 
+from tokenmill.corpus.plan import CLUSTER_WORKERS
 from tokenmill.errors import TokenmillError
 from tokenmill.output.folder import Output
 from tokenmill.pipelines.runners.beam_options import check_values
-from tokenmill.pipelines.runners.local import Runner, Wire, watch
+from tokenmill.pipelines.runners.check import FINDING, CheckWorkers
+from tokenmill.pipelines.runners.engines import ENGINES
+from tokenmill.pipelines.runners.local import Runner, Show, Wire, in_background, watch, wire_up
 from tokenmill.pipelines.runners.session import (
     CANCELLED,
-    Session,
     name_of,
     open_session,
     run_to_the_end,
 )
 from tokenmill.settings.options import Settings
 from tokenmill.storage import Place
-from tokenmill.system.progress import Progress
-from tokenmill.transforms.check import FINDING, CheckWorkers
+from tokenmill.system.machine import cores
 from tokenmill.version import PYTHON, WRONG_PYTHON_STATUS
-from tokenmill.work.board import Board
+from tokenmill.work.monitor import monitoring
 
 _TRIES = 3
 """Finished tasks are kept, so a phase that lost a worker costs little to run again."""
@@ -48,68 +50,56 @@ _CAUSES = {
 class ClusterRunner(Runner):
     """It starts nothing until a phase has work to do."""
 
-    def __init__(
-        self, settings: Settings, output: Output, progress: Progress, stack: ExitStack
-    ) -> None:
-        check_values(settings.beam or {})
-        self._settings, self._output, self._progress, self._stack = (
-            settings,
-            output,
-            progress,
-            stack,
-        )
-        self._inputs: list[Place] = []
-        self._tasks = 0
+    def __init__(self, settings: Settings, output: Output, say: Callable[[str], None]) -> None:
+        check_values(options := settings.beam or {})
+        self._settings, self._output, self._say = settings, output, say
+        is_embedded = ENGINES[settings.runner](options, settings.workers, say).is_embedded
+        self.workers = settings.workers or (cores() if is_embedded else CLUSTER_WORKERS)
+        self._stack, self._is_ready = ExitStack(), False
 
-    def expect(self, inputs: Sequence[Place], tasks: int) -> None:
+    def prepare(self, inputs: Sequence[Place], tasks: int) -> None:
+        if self._is_ready:
+            return
+        settings, self._is_ready = self._settings, True
+        self._say(f"Starting {settings.runner}, and checking its workers.")
+        session = open_session(
+            settings.runner, settings.beam or {}, settings.workers, tasks, self._say
+        )
+        self._session = self._stack.enter_context(session)
         shared = [place for place in inputs if place.CAN_SEEK]
-        self._inputs, self._tasks = (
-            shared[:: len(shared) // _INPUTS_CHECKED + 1] + shared[-1:],
-            tasks,
-        )
+        self._check_workers(shared[:: len(shared) // _INPUTS_CHECKED + 1] + shared[-1:], tasks)
 
-    def prepare(self, board: Board) -> None:
-        if "_session" not in vars(self):
-            self._progress.status(f"Starting {self._settings.runner}, and checking its workers.")
-            self._check_workers(board)
-
-    def run(self, name: str, wire: Wire, board: Board, show: Callable[[int], object]) -> None:
-        for tries_left in reversed(range(_TRIES)):
-            wire(pipeline := self._session.pipeline(name))
-            if not (error := self._attempt(pipeline, board, lambda: show(board.progress()))):
-                return
+    def run(self, name: str, total: int, wire: Wire, show: Show) -> list[list[Any]]:
+        for tries_left in count(_TRIES - 1, -1):
+            pipeline = self._session.pipeline(name)
+            with monitoring(self._output.signals, total) as monitor:
+                results = wire_up(pipeline, wire, monitor)
+                error = self._attempt(pipeline, lambda: show(monitor.poll(remote=True)))
+            if not error:
+                break
             if not tries_left or error == CANCELLED:
                 raise TokenmillError(f"{_explain(error)} The same command carries on.")
-            self._progress.status(f"{_explain(error)} Trying {name} again.")
+            self._say(f"{_explain(error)} Trying {name} again.")
+        return results.read()
 
     def finish(self) -> None:
         self._stack.close()
 
-    @cached_property
-    def _session(self) -> Session:
-        settings, say = self._settings, self._progress.status
-        session = open_session(
-            settings.runner, settings.beam or {}, settings.workers, self._tasks, say
-        )
-        return self._stack.enter_context(session)
-
-    def _attempt(self, pipeline: beam.Pipeline, board: Board, poll: Callable[[], object]) -> str:
+    def _attempt(self, pipeline: beam.Pipeline, poll: Callable[[], object]) -> str:
         """The engine's account of a failure, if there is one that no task of ours has reported."""
+        running = in_background(lambda: run_to_the_end(pipeline))
         try:
-            error = watch(lambda: run_to_the_end(pipeline), board, poll)
+            watch(running, poll, self._output.signals.SECONDS_BETWEEN_POLLS)
         except BaseException:
             self._session.engine.cancel(name_of(pipeline))
             raise
-        if isinstance(error, TokenmillError):
+        if isinstance(error := running.exception(), TokenmillError):
             raise error
         return (str(error) or repr(error)) if error else ""
 
-    def _check_workers(self, board: Board) -> None:
-        check = CheckWorkers(
-            max(self._settings.workers or 0, self._tasks),
-            self._inputs,
-            [self._output.work / "check", self._output.staging / "check"],
-        )
+    def _check_workers(self, inputs: Sequence[Place], tasks: int) -> None:
+        folders = [self._output.work.folder / "check", self._output.staging / "check"]
+        check = CheckWorkers(max(self._settings.workers or 0, tasks), inputs, folders)
         (pipeline := self._session.pipeline("check")) | check
         seconds = pipeline.options.view_as(PortableOptions).job_server_timeout
         deadline, name = time.monotonic() + seconds, name_of(pipeline)
@@ -124,7 +114,7 @@ class ClusterRunner(Runner):
                 )
 
         check.leave_marks()
-        if error := self._attempt(pipeline, board, poll):
+        if error := self._attempt(pipeline, poll):
             raise TokenmillError(_explain(error))
         check.read_replies()
 

@@ -1,43 +1,41 @@
-"""Running Beam pipelines on this machine, and watching them through their board."""
+"""Running a job's pipelines on this machine."""
 
-import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
-from contextlib import suppress
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.runners.portability.fn_api_runner import fn_runner
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
-from tokenmill.errors import TokenmillError, UsageError
+from tokenmill.errors import UsageError
 from tokenmill.pipelines.runners.beam_options import check_names, check_values, make_options
-from tokenmill.settings.options import Settings
-from tokenmill.storage import Place
+from tokenmill.pipelines.runners.results import Results
+from tokenmill.storage import Place, Store
 from tokenmill.system.machine import cores
-from tokenmill.work.board import Board
+from tokenmill.transforms.base import PCollection
+from tokenmill.transforms.tasks import Execution, executions
+from tokenmill.work.monitor import Monitor, monitoring
 
+_SECONDS_BETWEEN_POLLS = 0.1
 _SECONDS_TO_STOP = 2
 """A task that takes longer is waiting on a server. Left to itself, it stops and spoils nothing."""
 
-# Beam warns that threads give no parallelism, which is untrue of code that releases the GIL.
-logging.getLogger(fn_runner.__name__).addFilter(
-    lambda record: "direct_num_workers is not equal to 1" not in str(record.msg)
-)
-
-
-Wire = Callable[[beam.Pipeline], object]
-"""Adds a phase's transforms to a pipeline."""
+Wire = Callable[[beam.Pipeline], Sequence[PCollection]]
+"""Adds a phase's transforms to a pipeline, and returns the outputs that the driver needs."""
+Show = Callable[[int], object]
 
 
 def local_pipeline(workers: int | None = None, **beam_options: Any) -> beam.Pipeline:
-    """A pipeline that runs on threads of this process, one to a core by default.
+    """A pipeline that runs tasks on threads of this process, one to a core by default.
 
     It opens no port and needs no network, whereas the name `DirectRunner` downloads Prism.
     """
     _check(beam_options)
-    ours = {"direct_num_workers": workers or cores(), "direct_running_mode": "in_memory"}
-    return beam.Pipeline(fn_runner.FnApiRunner(), make_options(ours, beam_options))
+    options = make_options({"direct_running_mode": "in_memory"}, beam_options)
+    pipeline = beam.Pipeline(FnApiRunner(), options)
+    executions[pipeline] = Execution(workers or cores())
+    return pipeline
 
 
 def _check(given: Mapping[str, Any]) -> None:
@@ -49,53 +47,53 @@ def _check(given: Mapping[str, Any]) -> None:
 
 
 class Runner:
-    """Runs a job's pipelines on this machine."""
+    """Runs a job's pipelines on this machine. `signals` is a folder that the workers share."""
 
-    def __init__(self, settings: Settings) -> None:
-        _check(settings.beam or {})
-        self._settings = settings
+    def __init__(
+        self, workers: int | None, beam_options: Mapping[str, Any], signals: Store
+    ) -> None:
+        _check(beam_options)
+        self.workers, self._options, self._signals = workers or cores(), beam_options, signals
 
-    def expect(self, inputs: Sequence[Place], tasks: int) -> None:
-        """Hear what the workers will read, and about how many tasks a phase will have."""
+    def prepare(self, inputs: Sequence[Place], tasks: int) -> None:
+        """Get ready for a phase that reads these files, in about so many tasks."""
 
-    def prepare(self, board: Board) -> None:
-        """Get ready for a phase."""
-
-    def run(self, name: str, wire: Wire, board: Board, show: Callable[[int], object]) -> None:
-        """Run a phase to its end, showing how much its tasks have done."""
-        wire(pipeline := local_pipeline(self._settings.workers, **self._settings.beam or {}))
-        if error := watch(
-            lambda: pipeline.run().wait_until_finish(), board, lambda: show(board.progress())
-        ):
-            raise _own_cause(error) or error
+    def run(self, name: str, total: int, wire: Wire, show: Show) -> list[list[Any]]:
+        """Run a phase, showing how much of its total is done. Returns its outputs' elements."""
+        pipeline = local_pipeline(self.workers, **self._options)
+        running: Future[object] | None = None
+        try:
+            with monitoring(self._signals, total) as monitor:
+                results = wire_up(pipeline, wire, monitor)
+                running = in_background(lambda: pipeline.run().wait_until_finish())
+                watch(running, lambda: show(monitor.poll(remote=False)), _SECONDS_BETWEEN_POLLS)
+        finally:
+            wait([running] if running else [], _SECONDS_TO_STOP)
+        if error := running.exception():
+            raise _own_cause(error)
+        return results.read()
 
     def finish(self) -> None:
         """There will be no more phases."""
 
 
-def watch(
-    run: Callable[[], object], board: Board, poll: Callable[[], object]
-) -> BaseException | None:
-    """Run a pipeline. An error that a task reports is raised, and the runner's own is returned."""
-    board.start()
-    running = _in_background(run)
-    try:
-        while not wait([running], board.signals.SECONDS_BETWEEN_POLLS).done:
-            poll()
-            if not board.is_running():
-                board.raise_if_failed()
-        board.raise_if_failed()
-    except BaseException:
-        with suppress(OSError):
-            board.stop()
-        wait([running], _SECONDS_TO_STOP)
-        raise
-    board.signals.remove_tree()
-    return running.exception()
+def wire_up(pipeline: beam.Pipeline, wire: Wire, monitor: Monitor) -> Results:
+    executions[pipeline] = executions.get(pipeline, Execution())._replace(monitor=monitor)
+    results = Results(monitor.folder)
+    results.collect(pipeline, wire(pipeline))
+    return results
 
 
-def _in_background(work: Callable[[], object]) -> Future[object]:
-    """On a thread that does not keep the process alive."""
+def watch(running: Future[object], poll: Callable[[], object], seconds: float) -> None:
+    """Poll until a pipeline has ended, and once more if it failed, to hear from its tasks why."""
+    while not wait([running], seconds).done:
+        poll()
+    if running.exception():
+        poll()
+
+
+def in_background(work: Callable[[], object]) -> Future[object]:
+    """Run on a thread that does not keep the process alive."""
     future: Future[object] = Future()
 
     def run() -> None:
@@ -104,14 +102,12 @@ def _in_background(work: Callable[[], object]) -> Future[object]:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=run, name="tokenmill-pipeline", daemon=True).start()
     return future
 
 
-def _own_cause(error: BaseException | None) -> TokenmillError | None:
-    """The error of ours that Beam wrapped, as it was before Beam added the step's name."""
-    own = None
-    while error:
-        own = error if isinstance(error, TokenmillError) else own
-        error = error.__cause__ or error.__context__
-    return own
+def _own_cause(error: BaseException) -> BaseException:
+    """An error as it was raised, before Beam copied it to add the name of the step."""
+    while "[while running '" in str(error) and (cause := error.__cause__ or error.__context__):
+        error = cause
+    return error

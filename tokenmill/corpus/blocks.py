@@ -159,7 +159,7 @@ class _Stored(io.RawIOBase):
         read: int = self._file.readinto(buffer) if len(buffer) else 0  # type: ignore[attr-defined]
         if not read and left > 0:
             raise EOFError
-        if read > left and file_range.stop:
+        if read > left and file_range.stop and reader.reading.rules > 1:
             raise changed_while_read(reader.name)
         reader.stored_bytes += read
         return read

@@ -1,14 +1,16 @@
 """Batches of documents, and what travels beside their texts all the way to the rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from tokenmill.corpus import blocks
 from tokenmill.corpus.files import Reading
+from tokenmill.corpus.tally import Account, summed
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.arrow import offsets_in, strings_to_arrow
 from tokenmill.kernels.ragged import Array
@@ -26,17 +28,31 @@ class Use(IntEnum):
     HELD_OUT = 2
 
 
-class Labels(NamedTuple):
-    uses: Array
-    kept: tuple[pa.Array, ...] = ()
+class Origin(NamedTuple):
+    """Where a batch was read."""
+
+    shard: str = ""
     stored_bytes: int = 0
     """How much of the input the batch took, for the progress bar."""
+    accounts: tuple[Account, ...] = ()
+
+
+class Labels(NamedTuple):
+    """All that a batch has besides its texts or ids."""
+
+    uses: Array
+    """A `Use` for each document."""
+    kept: tuple[pa.Array, ...] = ()
+    origin: Origin = Origin()
 
     @classmethod
     def join(cls, parts: Sequence["Labels"]) -> "Labels":
-        uses, kept, stored_bytes = zip(*parts, strict=True)
-        columns = tuple(map(pa.concat_arrays, zip(*kept, strict=True)))
-        return cls(np.concatenate(uses), columns, sum(stored_bytes))
+        uses, kept, origins = zip(*parts, strict=True)
+        shards, stored_bytes, accounts = zip(*origins, strict=True)
+        filled = [each for each, some in zip(kept, uses, strict=True) if len(some)] or kept[:1]
+        columns = tuple(map(pa.concat_arrays, zip(*filled, strict=True)))
+        origin = Origin(shards[0], sum(stored_bytes), tuple(chain.from_iterable(accounts)))
+        return cls(np.concatenate(uses), columns, origin)
 
 
 class Documents(NamedTuple):
@@ -54,8 +70,12 @@ def uses_of(texts: pa.Array, reading: Reading, *, held_out: bool) -> Array:
     return uses
 
 
+def hashes_of(texts: pa.Array, seed: int) -> Array:
+    return hash_rows(np.frombuffer(texts.buffers()[2], np.uint8), offsets_in(texts), seed)
+
+
 def _draws(texts: pa.Array, seed: int) -> Array:
-    return hash_rows(np.frombuffer(texts.buffers()[2], np.uint8), offsets_in(texts), seed) / 2.0**64
+    return hashes_of(texts, seed) / 2.0**64
 
 
 def coalesced(batches: Iterable[Documents]) -> Iterator[Documents]:
@@ -64,12 +84,16 @@ def coalesced(batches: Iterable[Documents]) -> Iterator[Documents]:
     size = 0
     for batch in batches:
         waiting.append(batch)
-        size += batch.texts.nbytes
+        size += _size_of(batch)
         if size >= blocks.BLOCK_BYTES // 4:
             yield _joined(waiting)
             waiting, size = [], 0
     if waiting:
         yield _joined(waiting)
+
+
+def _size_of(batch: Documents) -> int:
+    return sum(column.nbytes for column in (batch.texts, *batch.labels.kept))
 
 
 def _joined(batches: list[Documents]) -> Documents:
@@ -96,15 +120,40 @@ def batches_of(texts: Iterable[object]) -> Iterator[Documents]:
         batch.append(text)
         size += len(text) + 1
         if size >= blocks.BLOCK_BYTES:
-            yield _from_strings(batch)
+            yield from_strings(batch)
             batch, size = [], 0
     if batch:
-        yield _from_strings(batch)
+        yield from_strings(batch)
 
 
-def _from_strings(texts: list[str]) -> Documents:
+def from_strings(texts: list[str]) -> Documents:
     try:
         array = strings_to_arrow(strings_of(texts))
     except UnicodeEncodeError:
         raise TokenmillError("A document has a lone surrogate, so it is not valid text.") from None
     return Documents(array, Labels(np.full(len(texts), Use.COUNTED, np.uint8)))
+
+
+class _Labelled(Protocol):
+    @property
+    def labels(self) -> Labels: ...
+
+
+Batch = TypeVar("Batch", bound=_Labelled)
+
+
+class Ledger:
+    """Sums the accounts of the batches that pass through a task, and reports its progress."""
+
+    def __init__(self, advance: Callable[[int], object]) -> None:
+        self._advance, self._accounts = advance, list[Account]()
+
+    @property
+    def accounts(self) -> list[Account]:
+        return summed(self._accounts)
+
+    def watch(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            self._accounts += batch.labels.origin.accounts
+            yield batch
+            self._advance(batch.labels.origin.stored_bytes)

@@ -1,16 +1,15 @@
 """Input files, the ranges of them that tasks read, and the options of reading."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
 from tokenmill.settings.options import RULES, Settings
-from tokenmill.storage import Place
+from tokenmill.storage import Entry, Place
 
 Declared = tuple[tuple[str, Any], ...]
 """Fields of `Reading` that differ for one file, with their values, as a dataset card sets them."""
-_DECLARED = " read with "
 
 
 class Limit(NamedTuple):
@@ -32,17 +31,16 @@ class InputFile:
     """Whether the whole file is for validation."""
     limit: Limit | None = None
     declared: Declared = ()
+    listed: Entry | None = field(default=None, compare=False)
+    """The file as its folder's listing showed it, if it can be looked at again cheaply."""
 
     def declaring(self, declared: Declared) -> Self:
         """The file with options of its own, which its version shows."""
-        version = f"{self.version}{_DECLARED}{dict(declared)}" if declared else self.version
+        version = f"{self.version} read with {dict(declared)}" if declared else self.version
         return replace(self, version=version, declared=self.declared + declared)
 
     def has_changed(self) -> bool:
-        """Whether the stored file differs from the one that was listed. A download cannot say."""
-        if not self.place.CAN_SEEK or not self.version:
-            return False
-        return self.place.entry() != (self.bytes, self.version.partition(_DECLARED)[0])
+        return self.listed is not None and self.place.entry() != self.listed
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -57,8 +55,6 @@ class FileRange:
     file: InputFile
     start: int
     stop: int
-    copy: Place | None = None
-    """Where the records are unpacked, if the file can be read only from its start."""
 
     @classmethod
     def whole(cls, file: InputFile) -> Self:

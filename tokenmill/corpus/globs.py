@@ -32,7 +32,7 @@ class RemoteFiles:
 
     def __init__(self) -> None:
         self._pins: dict[object, str] = {}
-        self._listings: dict[Place, tuple[Place, dict[str, Entry]]] = {}
+        self._listings: dict[tuple[Place, str], tuple[Place, dict[str, Entry]]] = {}
 
     def find(self, place: Place) -> Iterator[Found]:
         root = place
@@ -43,10 +43,12 @@ class RemoteFiles:
         elif root == place and (entry := place.entry()):
             yield Found(place, entry, None, place)
             return
-        if root not in self._listings:
-            self._listings[root] = (pinned := root.pinned(self._pins)), pinned.files()
         pattern = place.address.removeprefix(root.address).lstrip("/")
-        root, listing = self._listings[root]
+        # One listing of a repository serves all the inputs. A bucket lists only what may match.
+        prefix = "" if place.is_in_listings_only else re.split(r"[*?[/]", pattern)[0]
+        if (root, prefix) not in self._listings:
+            self._listings[root, prefix] = (pinned := root.pinned(self._pins)), pinned.files(prefix)
+        root, listing = self._listings[root, prefix]
         matches = [(pattern, None)] if pattern in listing else _matching(listing, pattern)
         for name, above in matches:
             folder = None if above is None else root / above if above else root

@@ -78,20 +78,17 @@ def name_of(dataset: Any) -> str:
 def copy_dataset(
     dataset: Any, name: str, reading: Reading, limit: int | None, to: Store
 ) -> InputFile:
-    """Write a dataset's fields where workers can read them, unless they are there already."""
-    if not to.entry():
-        batches = _batches(dataset, name, reading, limit)
-        if (first := next(batches, None)) is None:
-            raise TokenmillError(f"The {name} is empty.")
-        with to.writing() as path, pa.ipc.new_file(str(path), first.schema) as writer:
-            writer.write(first)
-            for batch in batches:
-                try:
-                    writer.write(batch.cast(first.schema))
-                except pa.ArrowException as error:
-                    raise TokenmillError(
-                        f"A field of the {name} changes its type: {error}"
-                    ) from None
+    """Write a dataset's fields where workers can read them. An earlier copy is never trusted."""
+    batches = _batches(dataset, name, reading, limit)
+    if (first := next(batches, None)) is None:
+        raise TokenmillError(f"The {name} is empty.")
+    with to.writing() as path, pa.ipc.new_file(str(path), first.schema) as writer:
+        writer.write(first)
+        for batch in batches:
+            try:
+                writer.write(batch.cast(first.schema))
+            except pa.ArrowException as error:
+                raise TokenmillError(f"A field of the {name} changes its type: {error}") from None
     entry = to.entry()
     assert entry
     return InputFile(name, to, entry.bytes, version="")

@@ -16,7 +16,7 @@ from tokenmill.corpus.globs import WILDCARD, Found, RemoteFiles, local_files
 from tokenmill.errors import MissingFileError, TokenmillError, UsageError
 from tokenmill.settings.option import flag
 from tokenmill.settings.options import Settings
-from tokenmill.storage import LocalPlace, Place, place_of
+from tokenmill.storage import Entry, LocalPlace, Place, for_each, place_of
 
 _OF_AN_OUTPUT = re.compile(
     r"/(manifest\.json|report\.\w+|README\.md|(tokenizer|counts|data/(train|validation))/[^/]+)$"
@@ -83,8 +83,10 @@ class Inputs:
             found = list(local_files(name) if is_local else self._remote.find(place))
             shown = name if is_local else str(place)
             chosen = list(self._choose(shown, self._without_outputs(found), held_out))
-            for each, declared in chosen:
-                self._take(each, declared, held_out)
+            found_files = (each for each, _ in chosen)
+            entries = (map if is_local else for_each)(self._recorded, found_files)
+            for (each, declared), entry in zip(chosen, entries, strict=True):
+                self._take(each, entry, declared, held_out)
             if not chosen and not self.may_be_empty:
                 if found or (is_local and os.path.isdir(name)):
                     raise TokenmillError(
@@ -163,12 +165,16 @@ class Inputs:
     def _leave(self, found: Found, cause: str) -> None:
         self._left[found.real] = str(found.place), cause
 
-    def _take(self, found: Found, declared: Declared, held_out: bool) -> None:
-        place, entry, _, real = found
-        if not entry:
-            raise TokenmillError(f"{place}: not a regular file, but a pipe or a broken link.")
+    def _recorded(self, found: Found) -> Entry:
+        if not found.entry:
+            raise TokenmillError(f"{found.place}: not a regular file, but a pipe or a broken link.")
+        return found.place.versioned(found.entry, self.settings.rules)
+
+    def _take(self, found: Found, entry: Entry, declared: Declared, held_out: bool) -> None:
+        place, listed, _, real = found
         if real not in self._files:
-            file = InputFile(self._unique(str(place)), place, entry.bytes, entry.version, held_out)
+            listed = listed if place.CAN_SEEK else None
+            file = InputFile(self._unique(str(place)), place, *entry, held_out, listed=listed)
             self._files[real] = file.declaring(declared)
         elif held_out:
             self._files[real] = replace(self._files[real], held_out=True)
@@ -218,7 +224,7 @@ def _home_of(place: Place) -> Place:
 def _output_in(folder: Place) -> list[Place]:
     """The files of the tokenmill output in a folder, if it holds one."""
     try:
-        names = manifest.all_names(manifest.read(folder / manifest.NAME))
+        names = manifest.read(folder).all_names
     except (TokenmillError, FileNotFoundError):
         return []
     return [folder / name for name in names]

@@ -1,38 +1,39 @@
-"""Dividing the input among tasks, by size alone, so that the number of workers changes nothing.
+"""Dividing the input into shards by size alone, and the shards into portions for the workers."""
 
-Files are first put in groups: some small files that share a shard, or one large file that has
-shards to itself. No shard spans two groups, so an update can rebuild a group alone.
-"""
-
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import TypeVar
 
 from tokenmill.corpus.compression import compression_of
 from tokenmill.corpus.files import FileRange, InputFile, Reading
 from tokenmill.corpus.formats import FORMATS, format_of
 from tokenmill.corpus.reader import naming
-from tokenmill.corpus.shards import FileShard
-from tokenmill.storage import Place
+from tokenmill.corpus.sections import Sections
+from tokenmill.corpus.shards import Shard
 
-# A larger shard meets each chunk more often, and more shards keep more cores busy.
-_LARGEST_BYTES = 256 << 20
-_SMALLEST_BYTES = 2 << 20
-_FEWEST = 8
+Item = TypeVar("Item")
+
+# A corpus has 64 shards, as far as these sizes of text allow, and a small one has 8.
+LARGEST_BYTES, _SMALL_BYTES, _SMALLEST_BYTES = 256 << 20, 16 << 20, 2 << 20
+_SHARDS, _FEWEST_SHARDS = 64, 8
 _USUAL_COMPRESSION = 3
-_ENOUGH_FILES = 64
-"""With so many of like size, every core has some, and none is worth unpacking."""
-
-
-@dataclass(frozen=True)
-class Group:
-    name: str
-    files: tuple[InputFile, ...]
+_PORTIONS_FOR_EACH_WORKER = 4
+CLUSTER_WORKERS = 64
+"""How many to plan for, where the number is not known."""
+_MOST_PASSES = 3
+"""Over a file that can be read only from its start. More would cost more than unpacking it."""
 
 
 def numbered(number: int, within: str = "") -> str:
     """Names that sort in order, and that leave room for more names under each."""
     return f"{within}-{number:05}" if within else f"part-{number:06}"
+
+
+def shard_bytes_for(text_bytes: int) -> int:
+    """How much text a shard holds, in a corpus of this size."""
+    small = min(text_bytes // _FEWEST_SHARDS, _SMALL_BYTES)
+    return min(max(text_bytes // _SHARDS, small, _SMALLEST_BYTES), LARGEST_BYTES)
 
 
 def likely_text_bytes(file: InputFile) -> int:
@@ -43,68 +44,87 @@ def likely_text_bytes(file: InputFile) -> int:
     return file.bytes * (_USUAL_COMPRESSION if is_packed else 1)
 
 
-class Planner:
-    """Plans the reading of some files."""
+class Divider:
+    """Divides the files of one corpus into shards."""
 
     def __init__(self, files: Iterable[InputFile], reading: Reading) -> None:
-        self.reading = reading
-        self.total = sum(map(likely_text_bytes, files))
-        self.shard_bytes = min(max(self.total // _FEWEST, _SMALLEST_BYTES), _LARGEST_BYTES)
+        self._reading = reading
+        self._shard_bytes = shard_bytes_for(sum(map(likely_text_bytes, files)))
 
-    @property
-    def shards_needed(self) -> int:
-        """How many shards of the usual size would hold all the text."""
-        return max(round(self.total / self.shard_bytes), 1)
+    def gather(self, files: Iterable[InputFile]) -> list[list[InputFile]]:
+        """The files in runs: small ones that share a shard, or one that has shards to itself."""
+        return list(_runs(files, likely_text_bytes, self._shard_bytes))
 
-    def gather(self, files: Iterable[InputFile]) -> list[tuple[InputFile, ...]]:
-        """The files of each group."""
-        groups: list[list[InputFile]] = []
-        room = 0.0
-        for file in files:
-            size = likely_text_bytes(file)
-            if not groups or size / 2 > room or self._parts(file) > 1:
-                groups.append([])
-                room = self.shard_bytes
-            groups[-1].append(file)
-            room -= size
-        return [tuple(group) for group in groups]
-
-    def divide(self, group: Group) -> list[FileShard] | None:
-        """A group's shards, or None if its one file should be unpacked first."""
-        file, parts = group.files[0], self._parts(group.files[0])
-        if parts < 2:
-            return self.whole(group)
+    def divide(self, files: Sequence[InputFile], name: str, group: str) -> list[Shard]:
+        """The shards of one run of files."""
+        file, size = files[0], likely_text_bytes(files[0])
+        if (parts := int(size / self._shard_bytes + 0.5)) < 2:
+            return [Shard(name, tuple(map(FileRange.whole, files)), group)]
         cuts = None
         if file.place.CAN_SEEK and not file.limit and not compression_of(file.place.name):
             with naming(file):
-                cuts = FORMATS[format_of(file, self.reading)].cuts(file, self.reading, parts)
+                cuts = FORMATS[format_of(file, self._reading)].cuts(file, self._reading, parts)
         if cuts is None:
-            is_few = likely_text_bytes(file) > self.total / _ENOUGH_FILES
-            return None if parts > 2 and is_few else self.whole(group)
+            whole, sections = (FileRange.whole(file),), Sections(parts, self._shard_bytes)
+            return [Shard(numbered(n, name), whole, group, n, sections) for n in range(parts)]
         ends = sorted({0, *(min(cut, file.bytes) for cut in cuts), file.bytes})
-        return self._shards(group, [FileRange(file, start, stop) for start, stop in pairwise(ends)])
+        ranges = (FileRange(file, start, stop) for start, stop in pairwise(ends))
+        return [Shard(numbered(n, name), (each,), group) for n, each in enumerate(ranges)]
 
-    def whole(self, group: Group) -> list[FileShard]:
-        return [FileShard(group.name, tuple(map(FileRange.whole, group.files)), self.reading)]
-
-    def of_copies(self, group: Group, copies: Sequence[Place]) -> list[FileShard]:
-        (file,) = group.files
-        ends = [file.bytes * n // max(len(copies), 1) for n in range(len(copies) + 1)]
-        spans = zip(pairwise(ends), copies, strict=True)
-        return self._shards(group, [FileRange(file, *span, copy) for span, copy in spans])
-
-    def _parts(self, file: InputFile) -> int:
-        return int(likely_text_bytes(file) / self.shard_bytes + 0.5)
-
-    def _shards(self, group: Group, pieces: Sequence[FileRange]) -> list[FileShard]:
-        return [
-            FileShard(numbered(number, group.name), (file_range,), self.reading)
-            for number, file_range in enumerate(pieces)
-        ]
+    def shards(self, files: Iterable[InputFile], first_number: int = 0) -> list[Shard]:
+        """The shards of these files, in new groups."""
+        runs = ((numbered(n), run) for n, run in enumerate(self.gather(files), first_number))
+        return [shard for name, run in runs for shard in self.divide(run, name, name)]
 
 
-def plan_shards(files: Sequence[InputFile], reading: Reading) -> list[FileShard]:
-    """Shards that need no work folder: a file that cannot be cut stays whole."""
-    planner = Planner(files, reading)
-    groups = (Group(numbered(n), some) for n, some in enumerate(planner.gather(files)))
-    return [shard for group in groups for shard in planner.divide(group) or planner.whole(group)]
+def worth_unpacking(shards: Sequence[Shard], workers: int) -> dict[InputFile, Sections]:
+    """The files that too many tasks would have to read from the start."""
+    return {
+        file: run[0].sections
+        for run, passes in _passes(shards, workers)
+        if (file := run[0].stream) and passes > (_MOST_PASSES if file.place.CAN_SEEK else 2)
+    }
+
+
+def apportion(shards: Sequence[Shard], workers: int) -> list[list[Shard]]:
+    """The shards of each portion. Every worker gets several portions, if there are enough."""
+    units: list[list[Shard]] = []
+    for run, passes in _passes(shards, workers):
+        passes = min(passes, _MOST_PASSES if run[0].ranges[0].file.place.CAN_SEEK else 1)
+        units += (run[a:b] for a, b in pairwise(len(run) * n // passes for n in range(passes + 1)))
+    room = min(text_bytes_in(shards) / workers / _PORTIONS_FOR_EACH_WORKER, LARGEST_BYTES)
+    return [[s for unit in run for s in unit] for run in _runs(units, text_bytes_in, room)]
+
+
+def text_bytes_in(shards: Iterable[Shard]) -> int:
+    """An estimate, from the sizes of the files."""
+    return sum(
+        likely_text_bytes(r.file) * (r.stop - r.start) // max(r.file.bytes, 1) // s.sections.number
+        for s in shards
+        for r in s.ranges
+    )
+
+
+def _passes(shards: Sequence[Shard], workers: int) -> Iterator[tuple[list[Shard], int]]:
+    """Each file's sections, or any other shard alone, and how many tasks should share them."""
+    half_a_share = max(text_bytes_in(shards), 1) / max(workers, 2) / 2
+    for _, group in groupby(shards, lambda shard: shard.stream or shard.name):
+        run = list(group)
+        yield run, min(max(math.ceil(text_bytes_in(run) / half_a_share - 0.25), 1), len(run))
+
+
+def _runs(
+    items: Iterable[Item], size_of: Callable[[Item], int], room: float
+) -> Iterator[list[Item]]:
+    """Neighbouring items that come nearest to filling the room. A large item stands alone."""
+    run: list[Item] = []
+    used = 0
+    for item in items:
+        size = size_of(item)
+        if run and (used + size / 2 > room or size >= 1.5 * room):
+            yield run
+            run, used = [], 0
+        run.append(item)
+        used += size
+    if run:
+        yield run

@@ -1,15 +1,13 @@
 """What the driver learns from the first records, before any task starts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pyarrow as pa
 
-from tokenmill.corpus.blocks import RangeReader
-from tokenmill.corpus.files import FileRange, InputFile, Kept, Limit, Reading
+from tokenmill.corpus.files import InputFile, Kept, Limit, Reading
 from tokenmill.corpus.formats import format_of
-from tokenmill.corpus.reader import Tally, read_range
-from tokenmill.corpus.records import Records
+from tokenmill.corpus.reader import read_records
 from tokenmill.errors import UsageError
 
 TYPES = {"string": pa.string(), "int": pa.int64(), "float": pa.float64(), "bool": pa.bool_()}
@@ -17,15 +15,11 @@ _RESERVED = ("input_ids",)
 _ENOUGH_RECORDS = 1000
 
 
-def _records(file: InputFile, reading: Reading) -> Iterator[Records]:
-    return read_range(RangeReader(FileRange.whole(file), reading), Tally())
-
-
 def first_documents(files: Sequence[InputFile], reading: Reading, wanted: int) -> list[InputFile]:
     """The files that hold the first so many documents, with a limit on the last."""
     for number, file in enumerate(files):
         documents = size = 0
-        for texts, _ in _records(replace(file, limit=Limit(wanted, 0)), reading):
+        for texts, _ in read_records(replace(file, limit=Limit(wanted, 0)), reading):
             documents, size = documents + len(texts), size + texts.nbytes
         if documents == wanted:
             return [*files[:number], replace(file, limit=Limit(documents, size))]
@@ -51,7 +45,7 @@ def with_types(files: Sequence[InputFile], reading: Reading) -> Reading:
         return reading
     seen: list[set[pa.DataType]] = [set() for _ in reading.keep]
     records, has_json = 0, False
-    for file, (texts, columns) in ((f, batch) for f in files for batch in _records(f, reading)):
+    for file, (texts, columns) in ((f, batch) for f in files for batch in read_records(f, reading)):
         has_json |= format_of(file, reading) == "json"
         for types, column in zip(seen, columns, strict=True):
             types |= {column.type} if column.null_count < len(column) else set()

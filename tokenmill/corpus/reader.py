@@ -2,66 +2,48 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import pyarrow as pa
 
 from tokenmill.corpus.blocks import RangeReader, TooLongError
 from tokenmill.corpus.compression import CORRUPT
-from tokenmill.corpus.files import FileRange, InputFile
+from tokenmill.corpus.files import FileRange, InputFile, Reading
 from tokenmill.corpus.formats import FORMATS, format_of
 from tokenmill.corpus.records import TOO_LONG, BadRecord, Records
+from tokenmill.corpus.tally import LISTED_BAD_RECORDS, Tally
 from tokenmill.errors import TokenmillError, changed_while_read
 
-LISTED_BAD_RECORDS = 100
-"""For each file. More are only counted."""
 
-
-@dataclass
-class Tally:
-    """What one piece, or one file, was found to hold."""
-
-    documents: int = 0
-    validation_documents: int = 0
-    empty_documents: int = 0
-    text_bytes: int = 0
-    lines: int = 0
-    skipped_records: int = 0
-    bad_records: list[tuple[str, int, str]] = field(default_factory=list)
-    """The unit, such as `line`, its number, and the cause."""
-
-    def extend(self, later: "Tally") -> None:
-        """Add the piece that follows."""
-        room = LISTED_BAD_RECORDS - len(self.bad_records)
-        self.bad_records += [(u, self.lines + n, cause) for u, n, cause in later.bad_records[:room]]
-        for name, number in vars(later).items():
-            if isinstance(number, int):
-                setattr(self, name, getattr(self, name) + number)
-
-
-def read_range(source: RangeReader, tally: Tally) -> Iterator[Records]:
-    """The piece's good records, up to its file's limit. It tallies lines and bad records."""
-    file = source.file_range.file
+def read_range(reader: RangeReader) -> Iterator[Records | Tally]:
+    """The range's good records, up to its file's limit, then a tally of lines and bad records."""
+    file = reader.file_range.file
     left = file.limit.documents if file.limit else None
-    reader = FORMATS[format_of(file, source.reading)].read(source)
-    with naming(file), closing(reader):  # type: ignore[type-var]
+    skipped, listed = 0, list[tuple[str, int, str]]()
+    parsed = FORMATS[format_of(file, reader.reading)].read(reader)
+    with naming(file), closing(parsed):  # type: ignore[type-var]
         try:
-            for found in reader:
+            for found in parsed:
                 if isinstance(found, BadRecord):
-                    if source.reading.on_bad_record != "skip":
-                        raise _refusal(source, found)
-                    tally.skipped_records += 1
-                    if len(tally.bad_records) < LISTED_BAD_RECORDS:
-                        tally.bad_records.append((source.unit, *found))
+                    if reader.reading.on_bad_record != "skip":
+                        raise _refusal(reader, found)
+                    skipped += 1
+                    listed += [(reader.unit, *found)] * (skipped <= LISTED_BAD_RECORDS)
                 elif left is not None and (left := left - len(found.texts)) <= 0:
                     yield found.slice(0, len(found.texts) + left)
                     break
                 else:
                     yield found
         except TooLongError:
-            raise _refusal(source, BadRecord(source.lines + 1, TOO_LONG)) from None
-    tally.lines = source.lines
-    _check_unchanged(file)
+            raise _refusal(reader, BadRecord(reader.lines + 1, TOO_LONG)) from None
+    check_unchanged(file)
+    yield Tally(lines=reader.lines, skipped_records=skipped, bad_records=tuple(listed))
+
+
+def read_records(file: InputFile, reading: Reading) -> Iterator[Records]:
+    """The good records of a whole file."""
+    found = read_range(RangeReader(FileRange.whole(file), reading))
+    return (each for each in found if isinstance(each, Records))
 
 
 @contextmanager
@@ -72,7 +54,7 @@ def naming(file: InputFile) -> Iterator[None]:
     except (EOFError, OSError, UnicodeError, pa.ArrowException, *CORRUPT) as error:
         if isinstance(error, TokenmillError | MemoryError):
             raise
-        _check_unchanged(file)
+        check_unchanged(file)
         detail = str(error).partition("\n")[0].rstrip(".")
         if isinstance(error, EOFError):
             cause = "the file is truncated; fetch it again"
@@ -83,18 +65,15 @@ def naming(file: InputFile) -> Iterator[None]:
         raise TokenmillError(f"{file.name}: {cause}.") from None
 
 
-def _check_unchanged(file: InputFile) -> None:
-    if file.place.CAN_SEEK and file.version and file.place.entry() != (file.bytes, file.version):
+def check_unchanged(file: InputFile) -> None:
+    if file.has_changed():
         raise changed_while_read(file.name)
 
 
-def _refusal(source: RangeReader, bad: BadRecord) -> TokenmillError:
-    before, file_range = Tally(), source.file_range
-    if file_range.start:
-        earlier = RangeReader(
-            FileRange(file_range.file, 0, file_range.start),
-            replace(source.reading, on_bad_record="skip"),
-        )
-        for _ in read_range(earlier, before):
-            pass
-    return TokenmillError(f"{source.name}, {source.unit} {before.lines + bad.line}: {bad.cause}")
+def _refusal(reader: RangeReader, bad: BadRecord) -> TokenmillError:
+    """A range does not know its first line's number, so the file is read up to it to find out."""
+    start = FileRange(reader.file_range.file, 0, reader.file_range.start)
+    before = RangeReader(start, replace(reader.reading, on_bad_record="skip"))
+    for _ in read_range(before) if start.stop else ():
+        pass
+    return TokenmillError(f"{reader.name}, {reader.unit} {before.lines + bad.line}: {bad.cause}")

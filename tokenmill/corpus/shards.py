@@ -1,79 +1,162 @@
-"""Shards: runs of documents that one task reads, and that make one file of the output."""
+"""Shards and portions.
+
+A shard is the documents that make one file of the output. Its bounds depend only on the input. A
+portion is the neighbouring shards that one task reads. With few workers portions are large, since
+a task that reads more text finds more of it repeated.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
+import pyarrow as pa
 
 from tokenmill.corpus.blocks import RangeReader
-from tokenmill.corpus.documents import Documents, Labels, Use, batches_of, coalesced, uses_of
-from tokenmill.corpus.files import FileRange, Reading
-from tokenmill.corpus.reader import Tally, read_range
-from tokenmill.corpus.unpacking import read_copy
-from tokenmill.kernels.arrow import offsets_in
+from tokenmill.corpus.documents import (
+    Documents,
+    Labels,
+    Origin,
+    Use,
+    batches_of,
+    coalesced,
+    from_strings,
+    hashes_of,
+    uses_of,
+)
+from tokenmill.corpus.files import FileRange, InputFile, Kept, Reading
+from tokenmill.corpus.held_out import HeldOut
+from tokenmill.corpus.records import Records
+from tokenmill.corpus.sections import Copy, Found, Sections, read_sections
+from tokenmill.corpus.tally import Account, Tally
+from tokenmill.kernels.arrow import numbers_to_arrow, offsets_in
+from tokenmill.work.files import WrittenFile
 from tokenmill.work.keys import key_of
 
 
 @dataclass(frozen=True)
-class Shard(ABC):
+class Shard:
+    """Ranges of some files, or one section of a file that cannot be cut into ranges."""
+
     name: str
     """Names sort in the corpus's order."""
-
-    @property
-    def key(self) -> str:
-        """It stands for the shard's documents, so that work done under it can be used again."""
-        return self.name
+    ranges: tuple[FileRange, ...]
+    group: str = ""
+    """The shards of a group are rebuilt together in an update."""
+    section: int = 0
+    sections: Sections = field(default=Sections())
+    copies: tuple[Copy, ...] | None = None
+    """Once the file is unpacked: the copy of this section, if it has any records."""
 
     @property
     def stored_bytes(self) -> int:
-        return 0
+        return sum(each.stop - each.start for each in self.ranges) // self.sections.number
+
+    @property
+    def stream(self) -> InputFile | None:
+        """The file that must be read from its start, if the shard is one of several sections."""
+        return self.ranges[0].file if self.sections.number > 1 and self.copies is None else None
+
+
+class Portion(ABC):
+    """The documents that one task reads."""
+
+    name: str
+    """Names sort in the corpus's order."""
+    keep: tuple[Kept, ...] = ()
+    stored_bytes = 0
+
+    @property
+    def key(self) -> str:
+        """Portions with the same key have the same documents, in the same shards."""
+        return self.name
 
     @abstractmethod
-    def read(self, tallies: list[Tally] | None = None) -> Iterator[Documents]:
-        """The documents in batches. It adds a tally for each piece to the list."""
+    def read(self) -> Iterator[Documents]:
+        """The documents in batches. No batch spans two shards."""
 
 
-@dataclass(frozen=True)
-class FileShard(Shard):
-    """Documents in files. It only names them, so no text passes through a shuffle."""
+class TextPortion(Portion):
+    """Documents that arrived as Python strings."""
 
-    pieces: tuple[FileRange, ...]
-    reading: Reading
+    def __init__(self, name: str, texts: list[str]) -> None:
+        self.name, self._texts = name, texts
+
+    def read(self) -> Iterator[Documents]:
+        for texts, labels in batches_of(self._texts):
+            tally = Tally(documents=len(texts), text_bytes=int(offsets_in(texts)[-1]))
+            yield Documents(texts, labels._replace(origin=Origin("", 0, (Account("", "", tally),))))
+
+
+class FilePortion(Portion):
+    """Documents in files. It only names them, so no text passes through Beam."""
+
+    def __init__(
+        self, shards: Sequence[Shard], reading: Reading, held_out: Sequence[WrittenFile] = ()
+    ) -> None:
+        """`held_out` has the hashes of the documents that the train split must not hold."""
+        self.shards, self._reading, self._held_out = shards, reading, held_out
+        self.name, self.keep = shards[0].name, reading.keep
+        self.stored_bytes = sum(shard.stored_bytes for shard in shards)
+
+    @classmethod
+    def whole(cls, file: InputFile, reading: Reading) -> "FilePortion":
+        return cls([Shard("", (FileRange.whole(file),))], reading)
 
     @cached_property
     def key(self) -> str:
-        pieces = [(p.file.identity, p.start, p.stop, p.copy and p.copy.name) for p in self.pieces]
-        return key_of(pieces, replace(self.reading, on_bad_record=""))
+        shards = [
+            (s.name, s.section, s.sections, [(r.file.identity, r.start, r.stop) for r in s.ranges])
+            for s in self.shards
+        ]
+        hashes = sorted(file.checksum for file in self._held_out)
+        return key_of(shards, replace(self._reading, on_bad_record=""), hashes)
 
-    @property
-    def stored_bytes(self) -> int:
-        return sum(file_range.stop - file_range.start for file_range in self.pieces)
+    def read(self) -> Iterator[Documents]:
+        for _, batches in groupby(self._batches(), lambda batch: batch.labels.origin.shard):
+            yield from coalesced(batches)
 
-    def read(self, tallies: list[Tally] | None = None) -> Iterator[Documents]:
-        return coalesced(self._read([] if tallies is None else tallies))
+    def _batches(self) -> Iterator[Documents]:
+        held_out, (texts, (uses, _, _)) = HeldOut(self._held_out), from_strings([])
+        kept = tuple(pa.nulls(0, each.type) for each in self.keep)
+        for _, group in groupby(self.shards, lambda shard: shard.stream or shard.name):
+            shards = list(group)  # Neighbouring sections of a file share one pass over it.
+            names = {shard.section: shard.name for shard in shards}
+            for file_range in shards[0].ranges:
+                file, closing = file_range.file, dict.fromkeys(names.values(), Tally())
+                for section, content, stored_bytes in self._read(shards, file_range):
+                    if isinstance(content, Tally):
+                        closing[names[section]] = content
+                    else:
+                        yield self._label(content, file, held_out, names[section], stored_bytes)
+                # Every shard accounts for every file, even one that gave it no document.
+                accounts = tuple(Account(name, file.name, each) for name, each in closing.items())
+                yield Documents(texts, Labels(uses, kept, Origin(shards[-1].name, 0, accounts)))
 
-    def _read(self, tallies: list[Tally]) -> Iterator[Documents]:
-        for file_range in self.pieces:
-            tallies.append(tally := Tally())
-            reader, reported = RangeReader(file_range, self.reading), 0
-            for texts, kept in read_copy(reader) if file_range.copy else read_range(reader, tally):
-                uses = uses_of(texts, self.reading, held_out=file_range.file.held_out)
-                offsets = offsets_in(texts)
-                tally.documents += len(texts)
-                tally.validation_documents += int(np.count_nonzero(uses == Use.HELD_OUT))
-                tally.empty_documents += int(np.count_nonzero(offsets[1:] == offsets[:-1]))
-                tally.text_bytes += int(offsets[-1] - offsets[0])
-                yield Documents(texts, Labels(uses, kept, reader.stored_bytes - reported))
-                reported = reader.stored_bytes
+    def _read(self, shards: Sequence[Shard], file_range: FileRange) -> Iterable[Found]:
+        first = shards[0]
+        if first.copies is not None:
+            return (found for copy in first.copies for found in copy.read(first.stored_bytes))
+        wanted = range(first.section, shards[-1].section + 1)
+        return read_sections(RangeReader(file_range, self._reading), first.sections, wanted)
 
-
-@dataclass(frozen=True)
-class MemoryShard(Shard):
-    """Documents that arrived as Python strings."""
-
-    texts: list[str]
-
-    def read(self, tallies: list[Tally] | None = None) -> Iterator[Documents]:
-        return batches_of(self.texts)
+    def _label(
+        self, records: Records, file: InputFile, held_out: HeldOut, shard: str, stored_bytes: int
+    ) -> Documents:
+        (texts, kept), hashes = records, hashes_of(records.texts, 0)
+        if not file.held_out and (is_held_out := held_out.holds(texts, hashes)).any():
+            is_kept = numbers_to_arrow(~is_held_out)
+            texts, kept = texts.filter(is_kept), tuple(each.filter(is_kept) for each in kept)
+        uses, offsets = uses_of(texts, self._reading, held_out=file.held_out), offsets_in(texts)
+        tally = Tally(
+            documents=len(texts),
+            validation_documents=int(np.count_nonzero(uses == Use.HELD_OUT)),
+            empty_documents=int(np.count_nonzero(offsets[1:] == offsets[:-1])),
+            overlapping_documents=len(hashes) - len(texts),
+            text_bytes=int(offsets[-1] - offsets[0]),
+            text_hash=int(hashes.sum()),
+        )
+        origin = Origin(shard, stored_bytes, (Account(shard, file.name, tally),))
+        return Documents(texts, Labels(uses, kept, origin))

@@ -1,47 +1,53 @@
-"""Keeping a shard's dictionary-encoded batches, so that `run` reads the corpus only once.
+"""Keeping a portion's dictionary-encoded batches, so that `run` reads the corpus only once.
 
-Each batch in the file is a header of int64s, its labels, the bytes of its new words, and then,
-packed: its chunk ids, its word ids, and the row lengths of its three `Ragged`s. A header of -1s
-follows the last, and then the shard's tallies as JSON.
+Each batch is a series of blocks: its origin as JSON, its uses, its kept fields, the bytes of its
+new words, and then two blocks (see `kernels.packing`) for each of its chunk ids, its word ids, and
+the row lengths of its three `Ragged`s. An empty block follows the last batch.
 """
 
 import errno
-import io
 import json
 import shutil
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
-from numpy.typing import DTypeLike
 
-from tokenmill.corpus.documents import Labels
-from tokenmill.corpus.reader import Tally
-from tokenmill.errors import TokenmillError
+from tokenmill.corpus.documents import Labels, Origin
 from tokenmill.kernels.packing import pack, unpack
-from tokenmill.kernels.ragged import PADDING, Array, Ragged, offsets_of, padded
-from tokenmill.storage import LocalPlace, Store
+from tokenmill.kernels.ragged import PADDING, Array, Ragged, offsets_of
+from tokenmill.storage import Store
 from tokenmill.tokenization.chunking import ChunkBatch
+from tokenmill.tokenization.words import WordRule
+from tokenmill.work.files import (
+    DamagedWorkError,
+    Writer,
+    as_batch,
+    as_block,
+    creating,
+    read_blocks,
+)
+from tokenmill.work.keys import key_of
 
-_HEADER_FIELDS = 15
-_END = -1
-_REQUEST_BYTES = 8 << 20
+_BLOCKS_AFTER_THE_ORIGIN = 13
 
 
 @dataclass(frozen=True)
 class ChunkCache:
+    """It only saves time: a portion that is not in it, whole and sound, is read from the input."""
+
     folder: Store
+    rule: WordRule
     spare_bytes: int
     """How much of the disk to leave for the rest of the job."""
 
-    def keep(
-        self, key: str, batches: Iterable[ChunkBatch], tallies: list[Tally]
-    ) -> Iterator[ChunkBatch]:
+    def keep(self, portion: str, batches: Iterable[ChunkBatch]) -> Iterator[ChunkBatch]:
         """Pass the batches on, and store them too unless the disk gets too full."""
-        writer = self._writer(key, tallies)
+        writer = self._writer(portion)
         is_stored = _send(writer, None)
         with closing(writer):
             for batch in batches:
@@ -50,29 +56,31 @@ class ChunkCache:
             if is_stored:
                 _send(writer, None)
 
-    def _writer(self, key: str, tallies: list[Tally]) -> Generator[None, ChunkBatch | None, None]:
-        """It is sent each batch and then None, so that its errors stay apart from the reader's."""
-        with (self.folder / key).creating() as file:
-            while batch := (yield):
-                if shutil.disk_usage(file.name).free < self.spare_bytes:
-                    raise OSError(errno.ENOSPC, "short of room")
-                _write(file, batch)
-            file.write(np.full(_HEADER_FIELDS, _END, np.int64).data)
-            file.write(json.dumps(list(map(vars, tallies))).encode())
-        yield
-
-    def read(self, key: str, tallies: list[Tally]) -> Iterator[ChunkBatch] | None:
-        """A shard's batches, if they are stored. Its tallies are added after the last."""
-        place = self.folder / key
+    def read(self, portion: str) -> Iterator[ChunkBatch]:
+        """It raises `DamagedWorkError`, perhaps midway, unless the batches are all there."""
+        place = self._place(portion)
         try:
-            file = place.open()
-        except FileNotFoundError:
-            return None
-        size = io.DEFAULT_BUFFER_SIZE if isinstance(place, LocalPlace) else _REQUEST_BYTES
-        return _read(io.BufferedReader(file, size), place, tallies)  # type: ignore[type-var]
+            blocks = read_blocks(place)
+            while len(origin := next(blocks)):
+                yield _batch(origin, *[next(blocks) for _ in range(_BLOCKS_AFTER_THE_ORIGIN)])
+        except (FileNotFoundError, StopIteration):
+            raise DamagedWorkError.of(place) from None
 
-    def release(self, key: str) -> None:
-        (self.folder / key).remove()
+    def release(self, portion: str) -> None:
+        self._place(portion).remove()
+
+    def _place(self, portion: str) -> Store:
+        return self.folder / key_of(portion, self.rule)
+
+    def _writer(self, portion: str) -> Generator[None, ChunkBatch | None, None]:
+        """A coroutine, to keep its errors apart from the reader's. Send it each batch, then None."""
+        with creating(self._place(portion)) as writer:
+            while batch := (yield):
+                if shutil.disk_usage(writer.file.name).free < self.spare_bytes:
+                    raise OSError(errno.ENOSPC, "short of room")
+                _write(writer, batch)
+            writer.write_block(b"")
+        yield
 
 
 def _send(writer: Generator[None, ChunkBatch | None, None], batch: ChunkBatch | None) -> bool:
@@ -86,49 +94,25 @@ def _send(writer: Generator[None, ChunkBatch | None, None], batch: ChunkBatch | 
     return True
 
 
-def _write(file: BinaryIO, batch: ChunkBatch) -> None:
+def _write(writer: Writer, batch: ChunkBatch) -> None:
     parts = batch.documents, batch.new_chunks, batch.new_words
     lengths = (np.diff(part.offsets).astype(np.uint32) for part in parts)
     numbers = batch.documents.flat, batch.new_chunks.flat, *lengths
-    uses, kept, stored_bytes = batch.labels
-    arrays = [uses, _serialized(kept), batch.new_words.flat]
-    arrays += [half for each in numbers for half in pack(each)]
-    for array in (np.array([batch.is_fresh, stored_bytes, *map(len, arrays)], np.int64), *arrays):
-        file.write(array.data)
+    uses, kept, origin = batch.labels
+    header = json.dumps(msgspec.to_builtins((batch.is_fresh, origin))).encode()
+    fields = as_block(pa.record_batch(list(kept), [""] * len(kept))) if kept else b""
+    halves = (half for each in numbers for half in pack(each))
+    for block in (header, uses, fields, batch.new_words.flat, *halves):
+        writer.write_block(block)
 
 
-def _serialized(columns: tuple[pa.Array, ...]) -> Array:
-    sink = pa.BufferOutputStream()
-    if columns:
-        batch = pa.RecordBatch.from_arrays(list(columns), [""] * len(columns))
-        with pa.ipc.new_stream(sink, batch.schema) as writer:
-            writer.write(batch)
-    return np.frombuffer(sink.getvalue(), np.uint8)
-
-
-def _read(file: io.BufferedIOBase, place: Store, tallies: list[Tally]) -> Iterator[ChunkBatch]:
-    def read(size: int, dtype: DTypeLike) -> Array:
-        array = padded(size, dtype)
-        if file.readinto(array[:size].data) != size * array.itemsize:
-            place.remove()
-            raise TokenmillError(f"{place} was cut short; run the command again.")
-        return array
-
-    def read_packed(small: int, large: int) -> Array:
-        return unpack(read(small, np.uint16)[:small], read(large, np.uint32))
-
-    with file:
-        while (header := read(_HEADER_FIELDS, np.int64)[:_HEADER_FIELDS].tolist())[0] != _END:
-            is_fresh, stored_bytes, *sizes = header
-            uses, kept, words = (read(size, np.uint8) for size in sizes[:3])
-            chunk_ids, word_ids, *lengths = map(read_packed, sizes[3::2], sizes[4::2])
-            offsets = [offsets_of(each[:-PADDING]) for each in lengths]
-            columns = next(pa.ipc.open_stream(pa.py_buffer(kept))).columns if sizes[1] else ()
-            yield ChunkBatch(
-                Ragged(chunk_ids, offsets[0]),
-                Ragged(word_ids, offsets[1]),
-                Ragged(words, offsets[2]),
-                bool(is_fresh),
-                Labels(uses[:-PADDING], tuple(columns), stored_bytes),
-            )
-        tallies += (Tally(**each) for each in json.loads(file.read()))
+def _batch(header: Array, uses: Array, fields: Array, words: Any, *halves: Any) -> ChunkBatch:
+    is_fresh, origin = msgspec.convert(json.loads(header.tobytes()), tuple[bool, Origin])
+    chunk_ids, word_ids, *lengths = (
+        unpack(small.view(np.uint16), large.base.view(np.uint32))
+        for small, large in zip(halves[::2], halves[1::2], strict=True)
+    )
+    offsets = (offsets_of(each[:-PADDING]) for each in lengths)
+    documents, chunks, words = map(Ragged, (chunk_ids, word_ids, words.base), offsets)
+    kept = tuple(as_batch(fields).columns) if len(fields) else ()
+    return ChunkBatch(documents, chunks, words, is_fresh, Labels(uses, kept, origin))

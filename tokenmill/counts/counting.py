@@ -1,26 +1,21 @@
-"""Counting a shard's words, and summing the counts of many shards a partition at a time."""
+"""Counting the words of some batches, and summing counts."""
 
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-import pyarrow as pa
 
 from tokenmill.corpus.documents import Use
-from tokenmill.counts.word_counts import SCHEMA, WordCounts
-from tokenmill.kernels.dictionary import Dictionary, partition
-from tokenmill.kernels.ragged import Array, Ragged, RaggedBuilder, concatenate, take, zero_extended
+from tokenmill.counts.word_counts import WordCounts
+from tokenmill.kernels.dictionary import Dictionary
+from tokenmill.kernels.ragged import Ragged, RaggedBuilder, concatenate, take, zero_extended
 from tokenmill.kernels.tally import tally, tally_rows
 from tokenmill.kernels.xxh64 import hash_rows
-from tokenmill.storage import Place, Store
-from tokenmill.storage.spills import read_spills, write_spill
 from tokenmill.tokenization.chunking import ChunkBatch
 from tokenmill.tokenization.words import Splitter, WordRule
 
-PARTITIONS = 16
-
 
 def count_words(batches: Iterable[ChunkBatch]) -> Iterator[WordCounts]:
-    """The words of a shard: one table for each time that its dictionaries filled."""
+    """One table for each time that the batches' dictionaries filled."""
     counter = _Counter()
     for batch in batches:
         if batch.is_fresh and counter.chunks.rows:
@@ -57,22 +52,10 @@ def split_counts(table: WordCounts, split: Splitter) -> WordCounts:
     return WordCounts(parts, np.repeat(table.counts, np.diff(firsts)))
 
 
-def as_words_of(table: WordCounts, split: WordRule) -> WordCounts:
+def as_words_of(table: WordCounts, rule: WordRule) -> WordCounts:
     """Take each entry as a document that occurs so many times, and find its words."""
-    chunks = split_counts(table, split.cuts.cutter())
-    return split_counts(chunks, split.splitter())
-
-
-def spill(tables: Iterable[WordCounts], place: Store) -> None:
-    def by_partition(table: WordCounts) -> tuple[pa.RecordBatch, Array]:
-        words, counts, starts = partition(*table, PARTITIONS)
-        return WordCounts(words, counts).to_arrow(), starts
-
-    write_spill(map(by_partition, tables), SCHEMA, place)
-
-
-def sum_partition(spills: Iterable[Place], part: int) -> WordCounts:
-    return sum_counts(map(WordCounts.from_arrow, read_spills(spills, part, PARTITIONS)))
+    chunks = split_counts(table, rule.cuts.cutter())
+    return split_counts(chunks, rule.splitter())
 
 
 def sum_counts(tables: Iterable[WordCounts]) -> WordCounts:

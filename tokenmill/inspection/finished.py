@@ -10,13 +10,13 @@ from tokenmill import manifest
 from tokenmill.corpus.files import InputFile
 from tokenmill.corpus.finding import list_files
 from tokenmill.errors import MissingFileError, TokenmillError, describe
-from tokenmill.manifest import Record
-from tokenmill.output.folder import PRIVATE
-from tokenmill.output.records import identity_of
-from tokenmill.output.shards import Layout, Rows, read_rows
+from tokenmill.manifest import ShardEntry
+from tokenmill.output.journal import PRIVATE
+from tokenmill.output.shards.layout import Layout
 from tokenmill.settings.options import OPTIONS, Settings
 from tokenmill.storage import store_of
 from tokenmill.tokenization.encoding import Encoder, RowOptions, load_encoder
+from tokenmill.tokenization.rows import Rows
 from tokenmill.tokenization.spec.saved import PROTO, find_saved
 
 
@@ -29,33 +29,36 @@ class Finished:
                     f"{name} is not finished: let its job end, or run the same command again."
                 )
             raise MissingFileError(f"{name} is not an output: it has no {manifest.NAME}.")
-        self.content = manifest.read(self.folder / manifest.NAME)
-        self.shards: list[Record] = self.content["shards"]
-        recipe = self.content["settings"]
-        self.settings = Settings(**{name: recipe[name] for name in recipe.keys() & OPTIONS.keys()})
+        self.manifest = manifest.read(self.folder)
+        self.shards = self.manifest.shards
+        recipe = self.manifest.settings
+        options = {name: recipe[name] for name in recipe.keys() & OPTIONS.keys()}
+        self.settings = Settings(**options, rules=self.manifest.rules)
 
     @cached_property
     def layout(self) -> Layout:
         if not self.shards:
             raise TokenmillError(f"{self.folder} has no shards; `run` and `encode` write them.")
-        return Layout.from_json(self.content["layout"])
+        return Layout.of(self.manifest)
 
     @cached_property
     def encoder(self) -> Encoder:
         """The tokenizer and the row options that the shards were written with."""
-        if self.content["command"] == "count":
+        if self.manifest.command == "count":
             raise TokenmillError(f"{self.folder} holds word counts, and no tokenizer.")
         folder = self.folder / "tokenizer"
-        is_proto = self.content["settings"].get("tokenizer_file") == PROTO
-        saved = find_saved((folder / PROTO if is_proto else folder).address)
+        is_proto = self.manifest.settings.get("tokenizer_file") == PROTO
+        saved = find_saved(
+            (folder / PROTO if is_proto else folder).address, as_stored=self.manifest.rules == 1
+        )
         return load_encoder(saved, RowOptions.of(self.settings))
 
-    def rows(self, shard: Record) -> Iterator[Rows]:
+    def rows(self, shard: ShardEntry) -> Iterator[Rows]:
         """A shard's documents. Raises if their ids or totals disagree with the manifest."""
-        name, size = shard["path"], self.layout.vocab_size
+        name, size = shard.path, self.layout.vocab_size
         documents = tokens = 0
         try:
-            for rows in read_rows(self.folder / name, self.layout):
+            for rows in self.layout.read(self.folder / name):
                 if (highest := rows.ids.flat.max(initial=0)) >= size:
                     raise TokenmillError(
                         f"{name}: has the id {highest:,}, in a vocabulary of {size:,}"
@@ -65,17 +68,17 @@ class Finished:
         except (OSError, ValueError, LookupError, struct.error, pa.ArrowException) as error:
             cause = describe(error).partition("\n")[0]
             raise TokenmillError(f"{name}: cannot be read: {cause}") from None
-        if (documents, tokens) != (shard["documents"], shard["tokens"]):
+        if (documents, tokens) != (shard.documents, shard.tokens):
             raise TokenmillError(
                 f"{name}: has {documents:,} documents and {tokens:,} tokens, "
-                f"not {shard['documents']:,} and {shard['tokens']:,}"
+                f"not {shard.documents:,} and {shard.tokens:,}"
             )
 
     def unchanged_inputs(self) -> dict[str, InputFile]:
         """The input files, by name, that have not changed since the output was written."""
         try:
-            files, _ = list_files(self.settings, lambda place: False, may_be_empty=True)
+            files = list_files(self.settings, lambda place: False, may_be_empty=True).files
         except (TokenmillError, OSError):
             return {}
-        known = {identity_of(entry)[:3] for entry in self.content["inputs"]}
+        known = {entry.identity[:3] for entry in self.manifest.inputs}
         return {file.name: file for file in files if file.identity[:3] in known}

@@ -6,6 +6,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
+import msgspec
 import numpy as np
 
 from tokenmill import manifest
@@ -17,7 +18,7 @@ from tokenmill.inspection.spans import spans_of
 from tokenmill.inspection.survey import survey
 from tokenmill.kernels.ragged import Array
 from tokenmill.output.reports import is_our_report
-from tokenmill.output.shards.shard_files import TRAIN
+from tokenmill.output.shards.writing import TRAIN
 from tokenmill.output.summary import Report
 from tokenmill.settings.options import Settings
 from tokenmill.storage import is_url, place_of
@@ -38,7 +39,7 @@ _PAGE = "tokenmill.inspection.page"
 
 def report(settings: Settings) -> Report:
     output = Finished(settings.output)
-    by, totals = _kept_column(output, settings.by), output.content["totals"]
+    by, totals = _kept_column(output, settings.by), output.manifest.totals
     html, data = output.folder / manifest.REPORT, output.folder / manifest.REPORT_FIGURES
     for place in (html, data):
         if place.entry() and not is_our_report(place):
@@ -54,7 +55,7 @@ def report(settings: Settings) -> Report:
     split, share = split_and_share(output)
     with ThreadPoolExecutor(1) as pool:
         page = pool.submit(import_module, _PAGE)  # Matplotlib loads while the shards are read.
-        with progress.phase("report", totals["tokens"], " tokens") as show:
+        with progress.phase("report", totals.tokens or 0, " tokens") as show:
             found = survey(output, split, share, by, show)
     sample = take_sample(output, split, found.sample, by)
     if not any(sample.texts):
@@ -65,11 +66,11 @@ def report(settings: Settings) -> Report:
 
     figures: Figures = {
         "written_by": __version__,
-        "output": {"name": output.folder.name, **totals},
+        "output": {"name": output.folder.name, **msgspec.to_builtins(totals)},
         "sample": {
             "split": split,
             "origin": sample.origin,
-            "was_trained_on": split == TRAIN if output.content["command"] == "run" else None,
+            "was_trained_on": split == TRAIN if output.manifest.command == "run" else None,
             "is_original": sample.is_original,
             "documents": len(sample.texts),
             "bytes": int(measures.bytes.sum()),

@@ -6,13 +6,12 @@ from typing import Any
 import pyarrow as pa
 
 from tokenmill.corpus.documents import Use
-from tokenmill.corpus.files import FileRange, Reading
-from tokenmill.corpus.shards import FileShard
+from tokenmill.corpus.files import Reading
+from tokenmill.corpus.shards import FilePortion
 from tokenmill.inspection.finished import Finished
 from tokenmill.inspection.survey import LONGEST_TOKENS, Drawn, drawn
-from tokenmill.manifest import Record
-from tokenmill.output.records import by_split
-from tokenmill.output.shards.shard_files import TRAIN, VALIDATION
+from tokenmill.manifest import InputEntry
+from tokenmill.output.shards.writing import TRAIN, VALIDATION
 
 SAMPLE_BYTES = 8 << 20
 _LONGEST_BYTES = 4 * LONGEST_TOKENS
@@ -35,11 +34,13 @@ class Sample:
 
 def split_and_share(output: Finished) -> tuple[str, float]:
     """The split to draw from, and the share of its documents that makes a sample."""
-    totals = output.content["totals"]
-    split = VALIDATION if totals["validation_documents"] else TRAIN
-    shards = [shard for shard in output.shards if shard["split"] == split]
-    tokens, documents = (sum(shard[name] for shard in shards) for name in ("tokens", "documents"))
-    return split, _share(tokens * totals["text_bytes"] / max(totals["tokens"], 1), documents)
+    totals = output.manifest.totals
+    split = VALIDATION if totals.validation_documents else TRAIN
+    shards = [shard for shard in output.shards if shard.split == split]
+    tokens, documents = (
+        sum(getattr(shard, name) for shard in shards) for name in ("tokens", "documents")
+    )
+    return split, _share(tokens * (totals.text_bytes or 0) / (totals.tokens or 1), documents)
 
 
 def _share(text_bytes: float, documents: float) -> float:
@@ -68,16 +69,16 @@ def take_sample(output: Finished, split: str, rows: list[Drawn], by: int | None)
 
 
 def _from_input(output: Finished, split: str, by: int | None) -> Sample:
-    def in_split(entry: Record) -> int:
-        return by_split(entry["documents"], entry["validation_documents"])[split == VALIDATION]
+    def in_split(entry: InputEntry) -> int:
+        return entry.documents_in(split)
 
     present = output.unchanged_inputs()
-    wanted = list(filter(in_split, output.content["inputs"]))
-    entries = [entry for entry in wanted if entry["path"] in present]
+    wanted = list(filter(in_split, output.manifest.inputs))
+    entries = [entry for entry in wanted if entry.path in present]
     entries = entries[:: len(entries) // _FILES_READ + 1]
     reach = _BYTES_READ // max(len(entries), 1)
-    parts = [min(reach / (e["text_bytes"] + 1), 1) * in_split(e) for e in entries]
-    size = sum(n * e["text_bytes"] / e["documents"] for n, e in zip(parts, entries, strict=True))
+    parts = [min(reach / (e.text_bytes + 1), 1) * in_split(e) for e in entries]
+    size = sum(n * e.text_bytes / e.documents for n, e in zip(parts, entries, strict=True))
     share = _share(size, sum(parts))
 
     reading = replace(Reading.of(output.settings, output.layout.keep), on_bad_record="skip")
@@ -85,8 +86,8 @@ def _from_input(output: Finished, split: str, by: int | None) -> Sample:
     labels: list[Any] = []
     first, is_whole = 0, entries == wanted
     for entry in entries:
-        shard = FileShard("", (FileRange.whole(present[entry["path"]]),), reading)
-        left, done = entry["documents"], 0
+        shard = FilePortion.whole(present[entry.path], reading)
+        left, done = entry.documents, 0
         for batch, (uses, kept, _) in shard.read():
             rows = drawn(first, min(len(batch), left), share)
             rows = rows[(uses[rows] == Use.HELD_OUT) == (split == VALIDATION)]

@@ -29,7 +29,7 @@ def show(settings: Settings) -> str:
         encoded = output.encoder.encode_texts(list(settings.texts))
         rows = [_Shown("text", len(ids), ids[:_TOKENS_SHOWN]) for ids in encoded]
     elif not (rows := list(islice(_documents(output, settings.skip), settings.documents))):
-        total = output.content["totals"]["documents"]
+        total = output.manifest.totals.documents
         raise UsageError(f"--skip is past the last of the {total:,} documents.")
     takes_colour = is_terminal(sys.stdout) or "FORCE_COLOR" in os.environ
     is_coloured, backend = takes_colour and not os.environ.get("NO_COLOR"), output.encoder.backend
@@ -45,12 +45,12 @@ def _documents(output: Finished, skip: int) -> Iterator[_Shown]:
         raise UsageError(f"{output.folder} has no shards; give a TEXT to show.")
     number = 0
     for shard in output.shards:
-        if number + shard["documents"] <= skip:
-            number += shard["documents"]
+        if number + shard.documents <= skip:
+            number += shard.documents
             continue
         for ids, _ in output.rows(shard):
             for row in range(max(skip - number, 0), ids.rows):
-                title = f"document {number + row:,} ({shard['split']})"
+                title = f"document {number + row:,} ({shard.split})"
                 document = ids.slice(row, row + 1).flat
                 yield _Shown(title, len(document), document[:_TOKENS_SHOWN].tolist())
             number += ids.rows

@@ -13,8 +13,8 @@ from tokenmill.inspection.finished import Finished
 from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.tally import tally
 from tokenmill.kernels.xxh64 import hash_rows
-from tokenmill.manifest import Record
-from tokenmill.output.shards.shard_files import TRAIN
+from tokenmill.manifest import ShardEntry
+from tokenmill.output.shards.writing import TRAIN
 from tokenmill.system.machine import cores
 
 LONGEST_TOKENS = 100_000
@@ -51,14 +51,14 @@ def survey(
     """Also samples this share of one split's documents, labelled by the kept column `by`."""
     size, encoder = output.layout.vocab_size, output.encoder
 
-    def scan(shard: Record, first: int) -> Survey:
+    def scan(shard: ShardEntry, first: int) -> Survey:
         found = Survey(np.zeros(size, np.int64))
         for rows in output.rows(shard):
-            if shard["split"] == TRAIN:
+            if shard.split == TRAIN:
                 tally(found.counts, rows.ids.flat)
             lengths, documents = np.unique(np.diff(rows.ids.offsets), return_counts=True)
             found.lengths.update(dict(zip(lengths.tolist(), documents.tolist(), strict=True)))
-            if shard["split"] == split:
+            if shard.split == split:
                 for row in drawn(first, rows.ids.rows, share).tolist():
                     ids = encoder.without_ends(rows.ids.slice(row, row + 1).flat)
                     label = None if by is None else rows.labels.kept[by][row].as_py()
@@ -67,11 +67,11 @@ def survey(
         return found
 
     whole, done = Survey(np.zeros(size, np.int64)), 0
-    firsts = accumulate((shard["documents"] for shard in output.shards), initial=0)
+    firsts = accumulate((shard.documents for shard in output.shards), initial=0)
     with ThreadPoolExecutor(cores()) as pool:
         for shard, part in zip(output.shards, pool.map(scan, output.shards, firsts), strict=True):
             whole.counts += part.counts
             whole.lengths += part.lengths
             whole.sample += part.sample
-            show(done := done + shard["tokens"])
+            show(done := done + shard.tokens)
     return whole

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from tokenmill import manifest
 from tokenmill.corpus.documents import Use
-from tokenmill.corpus.files import FileRange, InputFile, Reading
-from tokenmill.corpus.shards import FileShard
+from tokenmill.corpus.files import InputFile, Reading
+from tokenmill.corpus.shards import FilePortion
 from tokenmill.errors import TokenmillError
 from tokenmill.inspection.finished import Finished
 from tokenmill.inspection.sample import start_of
@@ -19,9 +19,9 @@ from tokenmill.kernels.arrow import strings_from_arrow
 from tokenmill.kernels.ragged import Array, lists_of
 from tokenmill.kernels.utf8 import strings_of
 from tokenmill.kernels.xxh64 import hash_rows
-from tokenmill.manifest import Record
+from tokenmill.manifest import InputEntry, ShardEntry
 from tokenmill.output.folder import SHARD_SUFFIXES
-from tokenmill.output.shards.shard_files import SPLITS
+from tokenmill.output.shards.writing import SPLITS
 from tokenmill.output.summary import Verdict
 from tokenmill.settings.options import Settings
 from tokenmill.system.machine import cores
@@ -55,8 +55,8 @@ class _Sampled(NamedTuple):
 
 def verify(settings: Settings) -> Verdict:
     output = Finished(settings.output)
-    files, problems = output.content["files"], [*_strays(output), *_disagreements(output)]
-    by_path = {shard["path"]: shard for shard in output.shards}
+    files, problems = output.manifest.files, [*_strays(output), *_disagreements(output)]
+    by_path = {shard.path: shard for shard in output.shards}
     flaws = {name: _flaw(output, name) for name in files if name.startswith("tokenizer/")}
     sample = list(_sample(output)) if by_path and not any(flaws.values()) else []
 
@@ -66,47 +66,48 @@ def verify(settings: Settings) -> Verdict:
         return _scan(output, by_path[name], sample)
 
     found: dict[str, _Matches] = {}
-    done, total = 0, sum(entry["bytes"] for entry in files.values())
+    done, total = 0, sum(entry.bytes for entry in files.values())
     progress = Progress(quiet=settings.quiet)
     with progress.phase("verify", total, "B") as show, ThreadPoolExecutor(cores()) as pool:
         for name, (flaw, rows) in zip(files, pool.map(check, files), strict=True):
             problems += [flaw] if flaw else []
             found |= {} if rows is None else {name: rows}
-            show(done := done + files[name]["bytes"])
+            show(done := done + files[name].bytes)
     problems += _mismatches(output, sample, found)
-    totals = output.content["totals"]
+    totals = output.manifest.totals
     return Verdict(
-        settings.output, len(files), len(by_path), totals.get("documents", 0), len(sample), problems
+        settings.output, len(files), len(by_path), totals.documents or 0, len(sample), problems
     )
 
 
 def _strays(output: Finished) -> Iterator[str]:
     for folder in ("data", "counts"):
         for name in sorted((output.folder / folder).files()):
-            if name.endswith(SHARD_SUFFIXES) and f"{folder}/{name}" not in output.content["files"]:
+            if name.endswith(SHARD_SUFFIXES) and f"{folder}/{name}" not in output.manifest.files:
                 yield f"{folder}/{name}: a stray shard, which the manifest does not list"
 
 
 def _disagreements(output: Finished) -> Iterator[str]:
-    content = output.content
     for entries, name in (("shards", "documents"), ("shards", "tokens"), ("inputs", "documents")):
-        listed = sum(entry[name] for entry in content[entries])
-        if "layout" in content and listed != content["totals"][name]:
+        listed = sum(getattr(entry, name) for entry in getattr(output.manifest, entries))
+        if output.manifest.layout and listed != getattr(output.manifest.totals, name):
             yield f"{manifest.NAME}: its {entries} have {listed:,} {name}, which is not its total"
 
 
 def _flaw(output: Finished, name: str) -> str:
-    place, entry = output.folder / name, output.content["files"][name]
+    place, entry = output.folder / name, output.manifest.files[name]
     if name == manifest.CARD:  # Users may edit the dataset card.
         return ""
     if not (actual := place.entry()):
         return f"{name}: missing"
-    if actual.bytes != entry["bytes"]:
-        return f"{name}: has {actual.bytes:,} bytes, not {entry['bytes']:,}"
-    return "" if place.sha256() == entry["sha256"] else f"{name}: its checksum is wrong"
+    if actual.bytes != entry.bytes:
+        return f"{name}: has {actual.bytes:,} bytes, not {entry.bytes:,}"
+    return "" if place.sha256() == entry.sha256 else f"{name}: its checksum is wrong"
 
 
-def _scan(output: Finished, shard: Record, sample: list[_Sampled]) -> tuple[str, _Matches | None]:
+def _scan(
+    output: Finished, shard: ShardEntry, sample: list[_Sampled]
+) -> tuple[str, _Matches | None]:
     """What is wrong with a shard's rows, if anything, and which of them match the sample."""
     wanted = np.array([each.hash for each in sample], np.uint64)
     starts = {each.first_tokens for each in sample if each.first_tokens is not None}
@@ -133,24 +134,25 @@ def _hash(ids: Array) -> int:
 
 def _sample(output: Finished) -> Iterator[_Sampled]:
     present = output.unchanged_inputs()
-    entries = [e for e in output.content["inputs"] if e["documents"] and e["path"] in present]
+    entries = [e for e in output.manifest.inputs if e.documents and e.path in present]
+    entries = [e for e in entries if not e.overlapping_documents]  # Their rows have gaps.
     entries = entries[:: len(entries) // _SAMPLED_FILES + 1]
     for entry in entries:
-        yield from _sample_file(output, present[entry["path"]], entry, len(entries))
+        yield from _sample_file(output, present[entry.path], entry, len(entries))
 
 
 def _sample_file(
-    output: Finished, file: InputFile, entry: Record, files: int
+    output: Finished, file: InputFile, entry: InputEntry, files: int
 ) -> Iterator[_Sampled]:
     """Evenly spaced documents from the start of a file, within its share of the budgets."""
     reading = replace(Reading.of(output.settings, output.layout.keep), on_bad_record="skip")
-    documents, size = entry["documents"], entry["text_bytes"] + 1
+    documents, size = entry.documents, entry.text_bytes + 1
     reach = min(documents, documents * _BYTES_READ // files // size + 1)
     wanted = min(_SAMPLED_DOCUMENTS, documents * _BYTES_ENCODED // size) // files + 1
     chosen = np.unique(np.linspace(0, reach - 1, wanted).astype(np.int64))
 
     before = held_out = 0
-    for texts, labels in FileShard("", (FileRange.whole(file),), reading).read():
+    for texts, labels in FilePortion.whole(file, reading).read():
         is_held_out = labels.uses == Use.HELD_OUT
         held_before = held_out + np.cumsum(is_held_out) - is_held_out
         rows = chosen[(chosen >= before) & (chosen < before + len(texts))] - before
@@ -201,12 +203,10 @@ def _mismatches(
     spans: dict[tuple[str, str], list[tuple[range, str, int]]] = {}
     for shard in output.shards:
         start = 0
-        for trace in shard["inputs"]:
-            numbers = range(trace["first"], trace["first"] + trace["documents"])
-            spans.setdefault((trace["path"], shard["split"]), []).append(
-                (numbers, shard["path"], start)
-            )
-            start += trace["documents"]
+        for trace in shard.inputs:
+            numbers = range(trace.first, trace.first + trace.documents)
+            spans.setdefault((trace.path, shard.split), []).append((numbers, shard.path, start))
+            start += trace.documents
     anywhere = {hashed for rows in found.values() for _, hashed in rows}
 
     for path, split, number, hashed, _ in sample:

@@ -32,4 +32,4 @@ def make_model(name: str = DEFAULT_MODEL, /, **options: Any) -> Model:
 
 def model_of(settings: Settings) -> Model:
     options = {name: getattr(settings, name) for name, option in OPTIONS.items() if option.of_model}
-    return make_model(settings.model, rules=settings.rules, **options)
+    return make_model(settings.model or DEFAULT_MODEL, rules=settings.rules, **options)

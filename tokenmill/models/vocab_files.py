@@ -2,12 +2,12 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from tokenmill.errors import MissingFileError, TokenmillError, UsageError
+from tokenmill.errors import MissingFileError, TokenmillError
 from tokenmill.models.base import Merges
+from tokenmill.settings.option import local_path
 from tokenmill.settings.options import MAX_VOCAB_SIZE
 from tokenmill.tokenization.spec.folder import as_json
 from tokenmill.tokenization.spec.signatures import check_signature
@@ -70,9 +70,7 @@ def read_merges(source: MergesSource) -> Merges:
 
 
 def _read(path: str | os.PathLike[str]) -> str:
-    # A URL may hold credentials, so no message shows it. As a `Path`, it has only one slash.
-    if re.match(r"[a-zA-Z][\w+.-]+:/", os.fspath(path)) and not os.path.exists(path):
-        raise UsageError("A vocabulary or its merges cannot be a URL; download the file first.")
+    path = local_path("vocab", path)
     try:
         check_signature(Path(path).read_bytes(), path)
         return Path(path).read_text(encoding="utf-8-sig")

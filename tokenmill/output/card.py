@@ -6,7 +6,7 @@ from collections import Counter
 import yaml
 
 from tokenmill.manifest import Manifest
-from tokenmill.output.shards.shard_files import SPLITS
+from tokenmill.output.shards.writing import SPLITS
 
 _START, _END = "<!-- tokenmill rewrites this part. -->", "<!-- The rest is yours. -->"
 _NEW = f"---\ntags:\n- tokenmill\n---\n\n# A tokenized corpus\n\n{_START}{_END}\n".encode()
@@ -30,7 +30,7 @@ _ROWS = {
 
 
 def card_of(content: Manifest, existing: bytes | None = None) -> bytes | None:
-    """It names no input, so it is safe to upload. It is None if the existing one is not ours.
+    """The card of an output that has shards, or None if the existing card is not one of ours.
 
     Of an existing card, only the marked part and the keys that find the shards are rewritten.
     """
@@ -44,14 +44,15 @@ def card_of(content: Manifest, existing: bytes | None = None) -> bytes | None:
     if not parts or not isinstance(header, dict):
         return None
 
-    layout, documents, tokens = content["layout"], Counter[str](), Counter[str]()
-    for shard in content["shards"]:
-        documents[shard["split"]] += shard["documents"]
-        tokens[shard["split"]] += shard["tokens"]
+    layout, documents, tokens = content.layout, Counter[str](), Counter[str]()
+    assert layout
+    for shard in content.shards:
+        documents[shard.split] += shard.documents
+        tokens[shard.split] += shard.tokens
     splits = [split for split in SPLITS if documents[split]]
-    kind, ours = layout["format"], dict[str, object](viewer=False)
+    kind, ours = str(layout.format), dict[str, object](viewer=False)
     if kind == "parquet":
-        kind = "packed" if layout["pack"] else "documents"
+        kind = "packed" if layout.pack else "documents"
         files = [{"split": split, "path": f"data/{split}/*.parquet"} for split in splits]
         ours = {"configs": [{"config_name": "default", "data_files": files}]}
     wanted = {key: value for key, value in header.items() if key != "configs"} | ours
@@ -61,11 +62,16 @@ def card_of(content: Manifest, existing: bytes | None = None) -> bytes | None:
         else yaml.safe_dump(wanted, allow_unicode=True, sort_keys=False)
     )
 
-    lines = [_ROWS[kind].format(**layout), "", "| Split | Documents | Tokens |", "|---|---:|---:|"]
+    lines = [
+        _ROWS[kind].format(pack=layout.pack, dtype=layout.dtype),
+        "",
+        "| Split | Documents | Tokens |",
+        "|---|---:|---:|",
+    ]
     lines += [f"| {split} | {documents[split]:,} | {tokens[split]:,} |" for split in splits]
     lines += [
         "",
-        f"The tokenizer, of {layout['vocab_size']:,} tokens, is in `tokenizer/`. `manifest.json` "
+        f"The tokenizer, of {layout.vocab_size:,} tokens, is in `tokenizer/`. `manifest.json` "
         "has the settings, the inputs and the checksums.",
     ]
     body = "\n".join([_START, "", *lines, "", _END])

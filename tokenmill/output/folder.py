@@ -1,30 +1,38 @@
-"""The output folder: refusing to clobber it, staging its new files, and publishing them.
+"""The output folder: holding it for one job, and refusing to clobber what is not ours.
 
 DIR/.tokenmill/lock            held while a job runs
-DIR/.tokenmill/work/           finished work, under keys; `--work` puts it elsewhere
+DIR/.tokenmill/work/           receipts and work files, under keys; `--work` puts them elsewhere
 DIR/.tokenmill/staging/        the new files, under keys
-DIR/.tokenmill/journal.json    once it is there, the new output is whole and is to be published
+DIR/.tokenmill/journal.json    there while the new files are being published
 
 Work stays until a job succeeds. A later job finds under its own keys whatever it can use.
 """
 
-import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from tokenmill import manifest
 from tokenmill.errors import TokenmillError
-from tokenmill.manifest import Manifest
+from tokenmill.manifest import FileEntry, Manifest
 from tokenmill.output.card import card_of
+from tokenmill.output.journal import (
+    PRIVATE,
+    STAGING,
+    Journal,
+    finish_publishing,
+    folders_of,
+    is_publishing,
+)
+from tokenmill.output.reports import is_our_report
 from tokenmill.storage import LocalPlace, Place, Store, for_each
 from tokenmill.storage.local import PARTIAL
 from tokenmill.storage.locks import Check, locked
+from tokenmill.work.files import DamagedWorkError, WrittenFile
 from tokenmill.work.keys import key_of
+from tokenmill.work.task import Work
 
-PRIVATE = ".tokenmill"
-JOURNAL = f"{PRIVATE}/journal.json"
 SHARD_SUFFIXES = (".parquet", ".bin", ".idx", ".lengths")
 
 
@@ -32,30 +40,24 @@ class Output:
     """An output folder that one job has to itself. `open_output` makes it."""
 
     def __init__(self, folder: Store, work: Store | None, check_lock: Check) -> None:
-        self.folder = folder
-        self.staging = folder / PRIVATE / "staging"
-        self.work = work / f"{PRIVATE}-{key_of(folder)}" if work else folder / PRIVATE / "work"
-        self.signals, self.records = self.work / "signals", self.work / "records"
-        self.check_lock = check_lock
-        self._finish_publishing()
-        self.published: Manifest | None = None
-        self._old_names: set[str] = set()
-        if (folder / manifest.NAME).entry():
-            self.published = manifest.read(folder / manifest.NAME)
-            self._old_names = set(manifest.all_names(self.published))
-            if not self._has_its_card(self.published):
-                self._old_names.discard(manifest.CARD)
-        self._old_ends = {PurePosixPath(name).name for name in self._old_names}
+        self.folder, self.staging, self.check_lock = folder, folder / STAGING, check_lock
+        elsewhere = work and work / f"{PRIVATE}-{key_of(folder)}"
+        self.work = Work(elsewhere or folder / PRIVATE / "work", self.staging)
+        self.signals = self.work.folder / "signals"
+        finish_publishing(folder)
+        self.published = manifest.read(folder) if (folder / manifest.NAME).entry() else None
+        self._our_names = {manifest.NAME, *self.published.files} if self.published else set()
+        self._our_ends = {name.rpartition("/")[2] for name in self._our_names}
 
     def owns(self, place: Place) -> bool:
         """Whether an earlier job wrote this file."""
-        if place.name not in self._old_ends:
+        if place.name not in self._our_ends:
             return False
         file, folder = (
             os.path.realpath(each) if isinstance(each, LocalPlace) else str(each)
             for each in (place, self.folder)
         )
-        return file.removeprefix(f"{folder}/") in self._old_names
+        return file.removeprefix(f"{folder}/") in self._our_names
 
     def check(self, folders: list[str]) -> None:
         """Refuse to start unless the folders to be written hold nothing that is in the way."""
@@ -71,88 +73,86 @@ class Output:
             if isinstance(folder, LocalPlace):
                 _check_same_disk(Path(folder))
 
-    def publish(self, content: Manifest, staged: Mapping[str, Store]) -> None:
-        """Make the folder hold the manifest's files: those staged, and the rest as they are."""
-        for name in _folders_of(staged):
+    def intact_files(self, folder: str) -> dict[str, FileEntry]:
+        """The published files of one folder, once their checksums are seen to be right."""
+        files = self.published.files if self.published else {}
+        entries = {name: entry for name, entry in files.items() if name.startswith(f"{folder}/")}
+        for name, entry in entries.items():
+            if not WrittenFile(self.folder / name, entry.bytes, entry.sha256).is_intact():
+                raise TokenmillError(
+                    f"{self.folder / name} is gone or changed; restore it, or add --overwrite."
+                )
+        return entries
+
+    def damaged_files(self, earlier: Manifest, folder: str) -> list[str]:
+        """Those of one folder that are gone or have another size. `verify` looks more closely."""
+        sizes = {f"{folder}/{name}": e.bytes for name, e in (self.folder / folder).files().items()}
+        listed = ((name, e) for name, e in earlier.files.items() if name.startswith(f"{folder}/"))
+        return [name for name, entry in listed if sizes.get(name) != entry.bytes]
+
+    def publish(
+        self, new: Manifest, text: bytes, staged: Mapping[str, WrittenFile], *, is_update: bool
+    ) -> None:
+        """Make the folder hold the new manifest, stored as `text`, and just the files it lists."""
+
+        def check(name: str) -> None:
+            if not (entry := staged[name].place.await_entry()) or entry.bytes != staged[name].bytes:
+                raise DamagedWorkError.of(staged[name].place)
+            if name.startswith("tokenizer/") and not staged[name].is_intact():  # Workers read it.
+                raise DamagedWorkError.of(staged[name].place)
+            if name != manifest.CARD:
+                self._refuse_if_foreign(name)
+
+        for name in folders_of(staged):
             if (self.folder / name).entry():
                 self._refuse_if_foreign(name)
-        for_each(self._refuse_if_foreign, staged.keys() - {manifest.CARD})
-        for_each(lambda place: place.flush(), staged.values())
+        for_each(check, staged)
+        outdated = self._our_names - new.files.keys() - {manifest.NAME, manifest.CARD}
+        outdated |= set(self._outdated_extras(new))
+        prefix = f"{self.folder.address}/"
+        moves = {name: file.place.address.removeprefix(prefix) for name, file in staged.items()}
         self.check_lock()
-        journal = {
-            "remove": sorted(self._old_names - content["files"].keys()),
-            "move": {
-                name: place.address.removeprefix(f"{self.folder.address}/")
-                for name, place in staged.items()
-            },
-        }
-        for place, data in (
-            (self.staging / manifest.NAME, manifest.as_bytes(manifest.with_header(content))),
-            (self.folder / JOURNAL, json.dumps(journal).encode()),
-        ):
-            place.write_bytes(data)
-            place.flush()
-        self._finish_publishing()
+        Journal(sorted(outdated), moves, text.decode(), is_update).publish(self.folder)
 
     def discard_work(self) -> None:
-        self.work.remove_tree()
-        if not (self.folder / JOURNAL).entry():
+        self.work.folder.remove_tree()
+        if not is_publishing(self.folder):
             self.staging.remove_tree()
 
     def tidy(self) -> None:
-        """Remove what tasks left unfinished, and stop any that outlived their job."""
+        """Remove what tasks left unfinished."""
         self.signals.remove_tree()
-        if not self.records.files():
+        if not self.work.receipts.files():
             self.discard_work()
-        for folder in (self.work, self.staging):
-            for name in folder.files():
+        for folder in (self.work.folder, self.staging):
+            for name in folder.files() if isinstance(folder, LocalPlace) else ():
                 if name.endswith(PARTIAL):
                     (folder / name).remove()
 
-    def _finish_publishing(self) -> None:
-        """Carry out the journal, if there is one. Each step can be repeated after a crash."""
-        if not (self.folder / JOURNAL).entry():
-            return
-        journal = json.loads((self.folder / JOURNAL).read_bytes())
-        removals, moves = journal["remove"], journal["move"]
-        if not all(map(manifest.is_inside, [*removals, *moves, *moves.values()])):
-            raise TokenmillError(f"{self.folder / JOURNAL} names files outside its folder.")
-        if (self.staging / manifest.NAME).entry():
-            (self.folder / manifest.NAME).remove()
-            waiting = _those_there(self.folder, moves)
-            # All that is replaced goes first, so two tokenizers' ids are never there together.
-            for_each(lambda name: (self.folder / name).remove(), [*removals, *waiting])
-            for_each(lambda name: (self.folder / moves[name]).move_to(self.folder / name), waiting)
-            for name in _folders_of(removals):
-                (self.folder / name).remove_if_empty()
-            (self.staging / manifest.NAME).move_to(self.folder / manifest.NAME)
-            self.folder.flush()
-        (self.folder / JOURNAL).remove()
-
-    def _has_its_card(self, content: Manifest) -> bool:
-        """A card that its owner has edited is never removed."""
-        card = self.folder / manifest.CARD
-        return bool(content["shards"] and card.entry() and card.read_bytes() == card_of(content))
+    def _outdated_extras(self, new: Manifest) -> Iterator[str]:
+        """Our reports, and our card if it has no shards left to describe and is not edited."""
+        for name in (manifest.REPORT, manifest.REPORT_FIGURES):
+            if self.published and is_our_report(self.folder / name):
+                yield name
+        card, old = self.folder / manifest.CARD, self.published
+        if (
+            old
+            and old.shards
+            and not new.shards
+            and card.entry()
+            and card.read_bytes() == card_of(old)
+        ):
+            yield manifest.CARD
 
     def _refuse_if_foreign(self, name: str) -> None:
         place = self.folder / name
-        is_there = os.path.lexists(place) if isinstance(place, LocalPlace) else place.entry()
-        if is_there and name not in self._old_names:
+        if name not in self._our_names and (
+            os.path.lexists(place) if isinstance(place, LocalPlace) else place.entry()
+        ):
             raise TokenmillError(
-                f"{self.folder / name} is in the way, and tokenmill did not write it; "
+                f"{place} is in the way, and tokenmill did not write it; "
                 "move it, or choose another --output."
             )
-
-
-def _folders_of(names: Iterable[str]) -> list[str]:
-    """The inner ones come first."""
-    folders = {str(each) for name in names for each in PurePosixPath(name).parents[:-1]}
-    return sorted(folders, reverse=True)
-
-
-def _those_there(folder: Store, moves: Mapping[str, str]) -> list[str]:
-    entries = for_each(lambda source: (folder / source).entry(), moves.values())
-    return [name for name, entry in zip(moves, entries, strict=True) if entry]
 
 
 def _check_same_disk(folder: Path) -> None:
@@ -176,7 +176,10 @@ def open_output(folder: Store, work: Store | None, note: Callable[[str], None]) 
             if isinstance(place, LocalPlace):
                 for each in reversed([Path(place), *Path(place).parents]):
                     if not each.exists():
-                        stack.callback(LocalPlace(str(each)).remove_if_empty)
+                        stack.callback(_quietly, LocalPlace(str(each)).remove_if_empty)
+        for place in (folder / PRIVATE, folder / STAGING, folder / PRIVATE / "work"):
+            if isinstance(place, LocalPlace) and os.path.islink(place):
+                raise TokenmillError(f"{place} is a link; remove it, and see --work.")
         stack.callback(_quietly, (folder / PRIVATE).remove_if_empty)
         output = Output(
             folder, work, stack.enter_context(locked(folder / PRIVATE / "lock", folder, note))

@@ -22,6 +22,8 @@ class Summary:
     documents: int | None = None
     validation_documents: int | None = None
     empty_documents: int | None = None
+    overlapping_documents: int | None = None
+    """Those left out of the train split because a validation input has them too."""
     skipped_records: int | None = None
     text_bytes: int | None = None
     words: int | None = None
@@ -30,6 +32,10 @@ class Summary:
     """How many of the distinct words `max_words` left, if it left out any."""
     vocab_size: int | None = None
     tokens: int | None = None
+    unknown_tokens: int | None = None
+    row_start: list[str] | None = None
+    row_end: list[str] | None = None
+    """The tokens before and after each document's own."""
     shards: int | None = None
     new_files: int | None = None
     changed_files: int | None = None
@@ -38,21 +44,29 @@ class Summary:
     """Those in input folders whose names are of no known format."""
     written_shards: int | None = None
     processes: int | None = None
-    """The most that shared the tasks of one phase."""
+    workers: int | None = None
+    """How many processes, and threads in them, shared the tasks of the widest phase."""
 
     @property
     def bytes_per_token(self) -> float | None:
         """UTF-8 bytes of text for each token written, those of the template included."""
         return self.text_bytes / self.tokens if self.text_bytes and self.tokens else None
 
+    @property
+    def unknown_share(self) -> float | None:
+        """The share of the tokens written that are the unknown token."""
+        return None if self.unknown_tokens is None else self.unknown_tokens / (self.tokens or 1)
+
     def to_json(self) -> str:
-        return json.dumps(asdict(self) | {"bytes_per_token": self.bytes_per_token}, default=str)
+        rates = {"bytes_per_token": self.bytes_per_token, "unknown_share": self.unknown_share}
+        return json.dumps(asdict(self) | rates, default=str)
 
     def __str__(self) -> str:
         figures = {
             "documents": self.documents,
             "for validation": self.validation_documents or None,
             "empty documents": self.empty_documents or None,
+            "in both splits": self.overlapping_documents,
             "skipped records": self.skipped_records or None,
             "bytes of text": self.text_bytes,
             "words": self.words,
@@ -72,6 +86,12 @@ class Summary:
         lines = [f"  {name:<16}{n:>16,}" for name, n in figures.items() if n is not None]
         if self.bytes_per_token:
             lines.append(f"  {'bytes per token':<16}{self.bytes_per_token:>16.2f}")
+        if self.unknown_share is not None:
+            lines.append(f"  {'unknown tokens':<16}{self.unknown_share:>16.3%}")
+        if self.row_start is not None and self.row_end is not None:
+            lines.append(
+                f"  {'each row':<16}{' '.join([*self.row_start, 'TEXT', *self.row_end]):>16}"
+            )
         if self.status == "unchanged":
             return "\n".join([f"{self.output} is up to date.", *lines])
         verb = "Wrote" if self.status == "written" else "Updated"

@@ -57,7 +57,7 @@ def make_settings(command: str, given: Mapping[str, Any]) -> Settings:
     settings = Settings(**_spelled_out(values), in_memory=in_memory)
     if command in JOBS:
         _check_source(command, settings)
-        _check_conflicts(settings)
+        _check_conflicts(command, settings)
     return settings
 
 
@@ -95,7 +95,7 @@ def _check_source(command: str, settings: Settings) -> None:
             raise UsageError(f"{flag(name)} goes with {' or '.join(map(flag, needed))}.")
 
 
-def _check_conflicts(s: Settings) -> None:
+def _check_conflicts(command: str, s: Settings) -> None:
     is_flat, has_selection = s.format != "parquet", s.limit or s.validation or s.train_sample < 1
     conflicts = {
         "--delimiter takes one ASCII character, such as ';' or '\\t'.": s.delimiter is not None
@@ -112,7 +112,7 @@ def _check_conflicts(s: Settings) -> None:
         f"--pack is for Parquet; a trainer packs --format {s.format} itself.": s.pack and is_flat,
         "--keep needs a row for each document: Parquet, without --pack.": s.keep and s.ends_in_eos,
         "Packed rows, megatron and bin end each document in EOS; leave out --no-add-eos.": (
-            s.add_eos is False and s.ends_in_eos
+            s.add_eos is False and s.ends_in_eos and command == "encode"
         ),
         "--shard-size must hold at least one row of --pack.": s.shard_size
         and s.shard_size < (s.pack or 0),

@@ -78,8 +78,8 @@ class Settings:
         repeated=True,
         bounds=(0, 10**12),
     )
-    model: str = _job(
-        str, "NAME", "the kind of tokenizer", DEFAULT_MODEL, commands=_SPLITTING, choices=MODELS
+    model: str | None = _job(
+        str, "NAME", f"the kind of tokenizer ({DEFAULT_MODEL})", commands=_SPLITTING, choices=MODELS
     )
 
     text_field: str = _input(str, "NAME", "the field that holds the text, such as a.b", "text")
@@ -231,7 +231,7 @@ class Settings:
     strip_accents: bool | None = _bert(bool, None, "remove accents", commands=_SPLITTING)
     prefix: str | None = _bert(str, "TEXT", "what marks a token inside a word (##)")
     limit_alphabet: int | None = _bert(
-        int, "N", "keep the N commonest characters (1000)", bounds=_ANY_COUNT
+        int, "N", "keep the N commonest characters (default: as the text needs)", bounds=_ANY_COUNT
     )
     initial_alphabet: tuple[str, ...] | None = _bert(
         str, "CHARACTER", "characters to keep in any case", repeated=True
@@ -240,9 +240,9 @@ class Settings:
     normalization_rule_name: str | None = _pieces(
         str,
         "NAME",
-        "how to normalize; the first folds case",
+        "how to normalize; _cf folds case (nmt_nfkc)",
         commands=_SPLITTING,
-        choices=["nmt_nfkc_cf", "nmt_nfkc", "nfkc_cf", "nfkc", "identity"],
+        choices=["nmt_nfkc", "nmt_nfkc_cf", "nfkc", "nfkc_cf", "identity"],
     )
     remove_extra_whitespaces: bool | None = _pieces(
         bool, None, "strip and collapse spaces (on)", commands=_SPLITTING

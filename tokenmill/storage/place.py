@@ -115,7 +115,7 @@ class Store(Place):
     """A place that can be written to. Folders come and go with the files in them."""
 
     SECONDS_BETWEEN_POLLS: ClassVar[float]
-    """How often a job may read or report progress here."""
+    """How often a job may look for its workers' reports here."""
 
     @abstractmethod
     def writing(self) -> AbstractContextManager[Path]:

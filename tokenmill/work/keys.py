@@ -6,5 +6,5 @@ from tokenmill.version import __version__
 
 
 def key_of(*parts: object) -> str:
-    """The parts' `repr` must say all that matters of them."""
+    """A hash of the parts' `repr`, which must therefore show everything that matters."""
     return hashlib.sha256(ascii((__version__, parts)).encode()).hexdigest()[:24]

@@ -106,7 +106,7 @@ def _parse(lines: Array, survey: tuple[int, int, bool], reading: Reading) -> Rec
     texts, *kept = (_field(batch, name) for name in reading.field_names)
     if texts.null_count:
         return None
-    types = (each.type for each in reading.keep)
+    types = (each.type or pa.string() for each in reading.keep)  # The text may be kept, untyped.
     return Records(texts, tuple(map(pa.Array.cast, kept, types)))
 
 

@@ -1,50 +1,60 @@
 """Rows whose input is gone, taken from the published shards to make a shard again."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
-from tokenmill.corpus.documents import Use
+from tokenmill.corpus.documents import Origin, Use
 from tokenmill.errors import TokenmillError
+from tokenmill.manifest import InputEntry
 from tokenmill.output.shards.layout import Layout
-from tokenmill.output.shards.shard_files import VALIDATION, read_rows
+from tokenmill.output.shards.writing import VALIDATION
 from tokenmill.storage import Place
 from tokenmill.tokenization.rows import Rows
 from tokenmill.work.keys import key_of
 
 
 class Span(NamedTuple):
-    """Some documents of a shard."""
+    """Some documents of a published shard."""
 
-    shard: Place
-    sha256: str
+    files: tuple[tuple[Place, str], ...]
+    """The shard's files, each with its SHA-256."""
     split: str
     start: int
     stop: int
 
 
-@dataclass(frozen=True)
 class CarriedRows:
-    name: str
-    spans: tuple[Span, ...]
-    stored_bytes: int = 0
+    """Like a portion of one shard, whose documents are encoded already."""
 
-    @property
-    def key(self) -> str:
-        return key_of(self.spans)
+    stored_bytes = 0
 
-    def read(self, layout: Layout) -> Iterator[Rows]:
-        for shard, sha256, split, start, stop in self.spans:
-            if not shard.entry() or shard.sha256() != sha256:
-                raise TokenmillError(
-                    f"{shard} is damaged, and some of its input is gone; restore either, "
-                    "or give --on-missing drop."
-                )
+    def __init__(
+        self,
+        name: str,
+        group: str,
+        gone: Sequence[InputEntry],
+        spans: Sequence[Span],
+        layout: Layout,
+    ) -> None:
+        self.name, self.group, self._spans, self._layout = name, group, spans, layout
+        self.entries = [replace(entry, group=group) for entry in gone]
+        self.keep, self.key = layout.keep, key_of(name, spans)
+
+    def read(self) -> Iterator[Rows]:
+        for files, split, start, stop in self._spans:
+            for place, sha256 in files:
+                if not place.entry() or place.sha256() != sha256:
+                    raise TokenmillError(
+                        f"{place} is damaged, and some of its input is gone; restore either, "
+                        "or give --on-missing drop."
+                    )
             before = 0
-            for rows in read_rows(shard, layout):
+            for rows in self._layout.read(files[0][0]):
                 first, last = np.clip([start - before, stop - before], 0, rows.ids.rows)
-                rows.labels.uses[:] = Use.HELD_OUT if split == VALIDATION else Use.COUNTED
-                yield rows.slice(first, last)
+                ids, labels = rows.slice(first, last)
+                labels.uses[:] = Use.HELD_OUT if split == VALIDATION else Use.COUNTED
+                yield Rows(ids, labels._replace(origin=Origin(self.name)))
                 before += rows.ids.rows

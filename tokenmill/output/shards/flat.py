@@ -19,8 +19,9 @@ import numpy as np
 from tokenmill.corpus.documents import Labels
 from tokenmill.kernels.ragged import Array, offsets_of, ragged
 from tokenmill.output.shards.layout import Format, Layout, Write
-from tokenmill.storage import Place, Store
+from tokenmill.storage import Place
 from tokenmill.tokenization.rows import Rows
+from tokenmill.work.files import Writer
 
 _HEADER = struct.Struct("<9sQBQQ")
 _MAGIC, _VERSION = b"MMIDIDX\0\0", 1
@@ -42,17 +43,16 @@ def _megatron_lengths(index: bytes) -> Array:
 
 @contextmanager
 def _writing(
-    make_index: Callable[[Array, int], bytes], files: list[Store], layout: Layout
+    make_index: Callable[[Array, int], bytes], files: list[Writer], layout: Layout
 ) -> Iterator[Write]:
     lengths: list[Array] = []
-    with files[0].creating() as file:
 
-        def write(rows: Rows) -> None:
-            file.write(rows.ids.flat.astype(layout.dtype, copy=False).data)
-            lengths.append(np.diff(rows.ids.offsets))
+    def write(rows: Rows) -> None:
+        files[0].write(rows.ids.flat.astype(layout.dtype, copy=False).data)
+        lengths.append(np.diff(rows.ids.offsets))
 
-        yield write
-    files[1].write_bytes(make_index(np.concatenate(lengths), np.dtype(layout.dtype).itemsize))
+    yield write
+    files[1].write(make_index(np.concatenate(lengths), np.dtype(layout.dtype).itemsize))
 
 
 def _read(

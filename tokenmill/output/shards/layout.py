@@ -1,55 +1,28 @@
-"""Encoded documents, and how an output lays them out."""
+"""How an output lays its rows out."""
 
-import base64
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
 from tokenmill.corpus.files import Kept
-from tokenmill.storage import Place, Store
+from tokenmill.manifest import LayoutEntry, Manifest
+from tokenmill.storage import Place
 from tokenmill.tokenization.rows import Rows, id_type
+from tokenmill.work.files import Writer
 
 COLUMN = "input_ids"
 SHARD_TOKENS = 1 << 30
 """The default bound, which keeps a file within the 5 GB that S3 can move."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Layout:
-    """All that it takes to write a shard, or to read one."""
-
-    vocab_size: int
-    format: str = "parquet"
-    pack: int | None = None
-    pad_id: int | None = None
-    shard_size: int = SHARD_TOKENS
-    keep: tuple[Kept, ...] = ()
-
-    @property
-    def dtype(self) -> Any:
-        return id_type(self.vocab_size)
-
-    @property
-    def schema(self) -> pa.Schema:
-        """Of a row for each document."""
-        return pa.schema([(COLUMN, pa.list_(pa.from_numpy_dtype(self.dtype))), *self.keep])
-
-    def to_json(self) -> dict[str, Any]:
-        """`kept_schema` is Arrow's encoding of the types, which their names do not give back."""
-        encoded = base64.b64encode(pa.schema(self.keep).serialize()).decode()
-        keep = {"keep": {name: str(kind) for name, kind in self.keep}, "kept_schema": encoded}
-        return asdict(self) | {"dtype": np.dtype(self.dtype).name} | keep
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> Self:
-        schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(saved["kept_schema"])))
-        given = {name: saved[name] for name in cls.__dataclass_fields__}
-        return replace(cls(**given), keep=tuple(map(Kept, schema.names, schema.types)))
-
+FORMATS = {
+    "parquet": "tokenmill.output.shards.parquet:PARQUET",
+    "megatron": "tokenmill.output.shards.flat:MEGATRON",
+    "bin": "tokenmill.output.shards.flat:BIN",
+}
 
 Write = Callable[[Rows], object]
 
@@ -58,5 +31,61 @@ class Format(NamedTuple):
     """An output format. Its functions take a shard's files, one for each suffix."""
 
     suffixes: tuple[str, ...]
-    writing: Callable[[list[Store], Layout], AbstractContextManager[Write]]
-    read: Callable[[list[Place], Layout], Iterator[Rows]]
+    writing: Callable[[list[Writer], "Layout"], AbstractContextManager[Write]]
+    read: Callable[[list[Place], "Layout"], Iterator[Rows]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """All that it takes to write a shard, or to read one."""
+
+    vocab_size: int
+    format: Any = "parquet"
+    pack: int | None = None
+    pad_id: int | None = None
+    shard_size: int = SHARD_TOKENS
+    keep: tuple[Kept, ...] = ()
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> Self:
+        """That of an output which has shards."""
+        assert manifest.layout
+        schema = pa.ipc.read_schema(pa.py_buffer(manifest.layout.kept_schema))
+        given: dict[str, Any] = {
+            name: getattr(manifest.layout, name) for name in cls.__dataclass_fields__
+        }
+        given["keep"] = tuple(map(Kept, schema.names, schema.types))
+        return cls(**given)
+
+    def as_entry(self, row_start: Sequence[str], row_end: Sequence[str]) -> LayoutEntry:
+        given: dict[str, Any] = vars(self) | {"keep": {name: str(kind) for name, kind in self.keep}}
+        return LayoutEntry(
+            **given,
+            dtype=np.dtype(self.dtype).name,
+            kept_schema=pa.schema(self.keep).serialize().to_pybytes(),
+            row_start=list(row_start),
+            row_end=list(row_end),
+        )
+
+    @property
+    def dtype(self) -> Any:
+        return id_type(self.vocab_size)
+
+    @property
+    def schema(self) -> pa.Schema:
+        """Of a table with a row for each document."""
+        return pa.schema([(COLUMN, pa.list_(pa.from_numpy_dtype(self.dtype))), *self.keep])
+
+    @property
+    def file_format(self) -> Format:
+        found: Format = resolve_name(FORMATS[self.format])
+        return found
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return self.file_format.suffixes
+
+    def read(self, shard: Place) -> Iterator[Rows]:
+        """The documents of the shard whose first file this is."""
+        stem = shard.name.removesuffix(self.suffixes[0])
+        return self.file_format.read([shard.parent / (stem + end) for end in self.suffixes], self)

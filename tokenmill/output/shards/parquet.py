@@ -8,10 +8,13 @@ import pyarrow.parquet as pq
 
 from tokenmill.output.shards import packing
 from tokenmill.output.shards.layout import Format, Layout, Write
-from tokenmill.storage import Place, Store
+from tokenmill.storage import Place
 from tokenmill.tokenization.rows import Rows
+from tokenmill.work.files import Writer
 
 _ROW_GROUP_TOKENS = 4 << 20
+_WRITE_BYTES = 1 << 20
+"""Each write takes the GIL, to add its bytes to the checksum."""
 _SLICE_TOKENS = 1 << 16
 """Arrow makes several passes over each slice, which are quicker while it is in the cache."""
 # BYTE_STREAM_SPLIT would be faster than the dictionary encoding, but Spark 3.5 can't read it.
@@ -45,9 +48,10 @@ class _RowGroups:
 
 
 @contextmanager
-def _writing(files: list[Store], layout: Layout) -> Iterator[Write]:
+def _writing(files: list[Writer], layout: Layout) -> Iterator[Write]:
     schema = packing.schema(layout) if layout.pack else layout.schema
-    with files[0].writing() as path, pq.ParquetWriter(path, schema, **_OPTIONS) as writer:
+    sink = pa.BufferedOutputStream(pa.PythonFile(files[0], "w"), _WRITE_BYTES)
+    with sink, pq.ParquetWriter(sink, schema, **_OPTIONS) as writer:
         groups = _RowGroups(writer)
         if layout.pack:
             packer = packing.Packer(layout)

@@ -1,84 +1,202 @@
-"""Shuffling documents across a corpus, with no task holding more than a shard's worth.
+"""Shuffling documents across a corpus, with no task holding much more than a shard's worth.
 
-Each document draws a number from the seed and its place. The output is in the order of those
-numbers: every shard sends its documents to the buckets of their ranges, and each bucket sorts.
+Each document draws a 64-bit number from the seed, its shard and its position there. The output is
+in the order of the draws, and each of its shards has one range of them.
+
+    Scatter    encodes a portion, and spills its rows into 64 bands by their draws
+    Relay      if there are more shards than bands, divides a part of one band among its shards
+    Gather     sorts one range of draws, and writes it as a shard
+
+Without the relays, every `Gather` would make a request to every spill.
 """
 
-from collections.abc import Iterable, Iterator
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
 
 from tokenmill.corpus.documents import Labels
+from tokenmill.corpus.files import Kept
+from tokenmill.corpus.plan import numbered, shard_bytes_for
 from tokenmill.kernels.arrow import numbers_from_arrow, numbers_to_arrow
-from tokenmill.kernels.ragged import Array, Ragged, concatenate
+from tokenmill.kernels.ragged import Array, concatenate
 from tokenmill.kernels.xxh64 import hash_rows
-from tokenmill.output.shards.layout import Layout
-from tokenmill.storage import Place, Store
-from tokenmill.storage.spills import read_spills, write_spill
+from tokenmill.output.shards.encoding import Encoded, EncodePortion, Encoding, EncodingTask
+from tokenmill.output.shards.writing import WrittenShard
+from tokenmill.storage import Store
 from tokenmill.tokenization.rows import Rows
+from tokenmill.work.exchange import Parcel, Spill, parcels_for, receive, write_spill
+from tokenmill.work.task import Advance, Task
 
+_BANDS = 64
+
+_SPILL_BYTES = 160 << 20
+"""About what a task holds at once."""
+_BYTES_FOR_EACH_DOCUMENT = 32
+"""What sorting takes besides the ids, so that a corpus of tiny documents has enough shards."""
 _BATCH_TOKENS = 1 << 20
-_TOKENS_FOR_EACH_BUCKET = 1 << 16
-"""A round waits for so many, as each bucket's part of it is a request on an object store."""
-_LARGEST_ROUND_TOKENS = 64 << 20
+
+# On their way, rows are Arrow batches with these columns: the ids, any kept fields, use and draw.
 
 
-def scatter(
-    batches: Iterable[Rows], layout: Layout, seed: int, shard: str, buckets: int, to: Store
-) -> None:
-    """Write a shard's documents to a spill, by bucket."""
-    name = np.frombuffer(shard.encode(), np.uint8)
-    own_seed = int(hash_rows(name, np.array([0, len(name)]), seed)[0])
-    bounds = np.array([(n << 64) // buckets for n in range(buckets)], np.uint64)
-    schema = layout.schema.append(pa.field("", pa.uint8())).append(pa.field("", pa.uint64()))
+@dataclass(frozen=True)
+class Scatter(EncodePortion):
+    seed: int
 
-    def rounds() -> Iterator[tuple[pa.RecordBatch, Array]]:
-        done = 0
-        for rows in _gathered(
-            batches, min(buckets * _TOKENS_FOR_EACH_BUCKET, _LARGEST_ROUND_TOKENS)
-        ):
-            places = np.arange(done, done := done + rows.ids.rows)
-            draws = hash_rows(places, np.arange(len(places) + 1), own_seed)
-            order = np.argsort(draws, kind="stable")
-            rows, draws = rows.take(order), draws[order]
-            more = [numbers_to_arrow(rows.labels.uses), numbers_to_arrow(draws)]
-            batch = pa.RecordBatch.from_arrays(
-                rows.to_arrow(layout.schema).columns + more, schema=schema
-            )
-            yield batch, np.append(np.searchsorted(draws, bounds), len(draws))
+    @property
+    def identity(self) -> object:
+        return super().identity, self.seed
 
-    write_spill(rounds(), schema, to)
+    def _store(self, rows: Iterable[Rows]) -> tuple[list[WrittenShard], list[Spill]]:
+        bounds = [(band << 64) // _BANDS for band in range(_BANDS)]
+        return [], list(_spill(self._with_draws(rows), bounds, self.folder / self.key))
+
+    def _with_draws(self, batches: Iterable[Rows]) -> Iterator[pa.RecordBatch]:
+        schema = self.encoding.layout_with(self.portion.keep).schema
+        for shard, some in groupby(batches, lambda rows: rows.labels.origin.shard):
+            name, done = np.frombuffer(shard.encode(), np.uint8), 0
+            seed = int(hash_rows(name, np.array([0, len(name)]), self.seed)[0])
+            for rows in (each for each in some if each.ids.rows):
+                positions = np.arange(done, done := done + rows.ids.rows)
+                draws = hash_rows(positions, np.arange(len(positions) + 1), seed)
+                batch = rows.to_arrow(schema).append_column("", numbers_to_arrow(rows.labels.uses))
+                yield batch.append_column("", numbers_to_arrow(draws))
 
 
-def gather(spills: Iterable[Place], bucket: int, buckets: int) -> Iterator[Rows]:
-    """A bucket's documents, in their shuffled order."""
-    draws: list[Array] = []
-
-    def parts() -> Iterator[Rows]:
-        for batch in filter(len, read_spills(spills, bucket, buckets)):
-            ids, (_, (*kept, uses, numbers), _) = Rows.from_arrow(batch)
-            draws.append(numbers_from_arrow(numbers, np.uint64))
-            yield Rows(ids, Labels(numbers_from_arrow(uses, np.uint8), tuple(kept)))
-
-    for rows in _gathered(parts(), np.inf):
-        order = np.argsort(np.concatenate(draws), kind="stable")
-        for some in np.array_split(order, len(rows.ids.flat) // _BATCH_TOKENS + 1):
-            yield rows.take(some)
+class Relayed(Struct, frozen=True):
+    band: int
+    spills: list[Spill]
 
 
-def _gathered(batches: Iterable[Rows], tokens: float) -> Iterator[Rows]:
-    """Join batches until they have so many tokens."""
-    ids: list[Ragged] = []
-    labels: list[Labels] = []
-    size = 0
+@dataclass(frozen=True)
+class Relay(Task[Relayed]):
+    band: int
+    shards: int
+    """How many the band has."""
+    parcels: tuple[Parcel, ...]
+
+    @classmethod
+    def plan(cls, folder: Store, scattered: Sequence[Encoded]) -> Iterator["Relay"]:
+        """As many for each band as it has shards, so each holds about a shard's worth."""
+        shards, spills = _shards_needed(scattered) // _BANDS, _spills_of(scattered)
+        for band in range(_BANDS if shards > 1 else 0):
+            parcels = parcels_for(spills, band, _BANDS)
+            for start, stop in pairwise(len(parcels) * n // shards for n in range(shards + 1)):
+                yield cls(folder, band, shards, parcels[start:stop])
+
+    @property
+    def identity(self) -> object:
+        return self.band, self.shards, self.parcels
+
+    def run(self, advance: Advance) -> Relayed:
+        advance(0)
+        bounds = [
+            ((self.band * self.shards + n) << 64) // (_BANDS * self.shards)
+            for n in range(self.shards)
+        ]
+        return Relayed(
+            self.band, list(_spill(receive(self.parcels), bounds, self.folder / self.key))
+        )
+
+
+@dataclass(frozen=True)
+class Gather(EncodingTask):
+    name: str
+    parcels: tuple[Parcel, ...]
+    share: int
+    """Of the progress bar."""
+
+    @classmethod
+    def plan(
+        cls,
+        folder: Store,
+        is_staged: bool,
+        encoding: Encoding,
+        scattered: Sequence[Encoded],
+        relayed: Sequence[Relayed],
+    ) -> Iterator["Gather"]:
+        shards, bands = _shards_needed(scattered), defaultdict[int, list[Spill]](list)
+        size = sum(each.stored_bytes for each in scattered)
+        for each in relayed:
+            bands[each.band] += each.spills
+        sources = (
+            [bands[band] for band in range(_BANDS)] if shards > _BANDS else [_spills_of(scattered)]
+        )
+        for number in range(shards):
+            source, receiver = divmod(number, shards // len(sources))
+            ordered = sorted(sources[source], key=lambda spill: spill.file.place.name)
+            parcels = parcels_for(ordered, receiver, shards // len(sources))
+            yield cls(folder, encoding, is_staged, numbered(number), parcels, size // shards)
+
+    @property
+    def identity(self) -> object:
+        return self.name, self.parcels, self.encoding.identity
+
+    @property
+    def size(self) -> int:
+        return self.share
+
+    def run(self, advance: Advance) -> Encoded:
+        advance(0)
+        if not (batches := list(receive(self.parcels))):
+            return Encoded()
+        keep = tuple(Kept(field.name, field.type) for field in list(batches[0].schema)[1:-2])
+        rows = _joined(batches)
+        del batches
+        *kept, uses, draws = rows.labels.kept
+        rows = Rows(rows.ids, Labels(numbers_from_arrow(uses, np.uint8), tuple(kept)))
+        order = np.argsort(numbers_from_arrow(draws, np.uint64), kind="stable")
+        parts = np.array_split(order, len(rows.ids.flat) // _BATCH_TOKENS + 1)
+        shards = list(self._write(self.name, map(rows.take, parts), keep))
+        advance(self.size)
+        return Encoded(shards=shards)
+
+
+def _shards_needed(scattered: Sequence[Encoded]) -> int:
+    """A divisor or a multiple of the number of bands. It follows the text that was really read."""
+    tallies = [account.tally for each in scattered for account in each.accounts]
+    size = sum(each.text_bytes + each.documents * _BYTES_FOR_EACH_DOCUMENT for each in tallies)
+    shards = max(round(size / shard_bytes_for(size)), 1)
+    return (
+        _BANDS * math.ceil(shards / _BANDS) if shards > _BANDS else 1 << (shards - 1).bit_length()
+    )
+
+
+def _spills_of(scattered: Sequence[Encoded]) -> list[Spill]:
+    return sorted((s for each in scattered for s in each.spills), key=lambda s: s.file.place.name)
+
+
+def _joined(batches: Sequence[pa.RecordBatch]) -> Rows:
+    ids, labels = zip(*map(Rows.from_arrow, batches), strict=True)
+    return Rows(concatenate(*ids), Labels.join(labels))
+
+
+def _spill(
+    batches: Iterable[pa.RecordBatch], bounds: Sequence[int], stem: Store
+) -> Iterator[Spill]:
+    """Write rows to spills, in which slot n has the draws from `bounds[n]` up."""
+    held: list[tuple[pa.RecordBatch, Array]] = []
+    size = number = 0
+
+    def write() -> Spill:
+        slots = (
+            pa.concat_batches([batch[starts[slot] : starts[slot + 1]] for batch, starts in held])
+            for slot in range(len(bounds))
+        )
+        return write_spill(stem.parent / f"{stem.name}-{number}", slots)
+
     for batch in batches:
-        ids.append(batch.ids)
-        labels.append(batch.labels)
-        if (size := size + len(batch.ids.flat)) >= tokens:
-            yield Rows(concatenate(*ids), Labels.join(labels))
-            ids, labels, size = [], [], 0
-    if ids:
-        joined = Rows(concatenate(*ids), Labels.join(labels))
-        del ids
-        yield joined
+        draws = numbers_from_arrow(batch.columns[-1], np.uint64)
+        order = np.argsort(draws, kind="stable")
+        starts = np.append(np.searchsorted(draws[order], np.array(bounds, np.uint64)), len(draws))
+        held.append((Rows.from_arrow(batch).take(order).to_arrow(batch.schema), starts))
+        if (size := size + batch.nbytes) >= _SPILL_BYTES:
+            yield write()
+            held, size, number = [], 0, number + 1
+    if held:
+        yield write()

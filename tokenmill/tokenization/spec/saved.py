@@ -5,7 +5,7 @@ import re
 import tempfile
 from dataclasses import replace
 from fnmatch import fnmatch
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from tokenmill.errors import MissingFileError, TokenmillError
@@ -79,21 +79,23 @@ def _download(name: str, as_stored: bool) -> Path:
     import huggingface_hub  # Slow to import, and seldom needed.
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
+    from tokenmill.storage.hub import patiently
+
     def fetch(*patterns: str) -> Path:
-        wanted, unwanted = list(patterns), list(_NOT_FETCHED)
-        return Path(
-            huggingface_hub.snapshot_download(name, allow_patterns=wanted, ignore_patterns=unwanted)
-        )
+        chosen = {"allow_patterns": list(patterns), "ignore_patterns": list(_NOT_FETCHED)}
+        download = partial(huggingface_hub.snapshot_download, name, **chosen)  # type: ignore[arg-type]
+        return Path(str(patiently("on the Hub", download)))
 
     try:
         with disable_progress_bars():
             # An offline machine that made an older output has cached no more than these three.
             folder = fetch(SPEC, CONFIG, ROLE_MAP) if as_stored else fetch(*_FETCHED)
             return folder if (folder / SPEC).exists() else fetch("*.model")
-    except (OSError, ValueError, huggingface_hub.errors.HfHubHTTPError) as error:
-        raise MissingFileError(
-            f"{name}: no such file or folder, and the Hub did not give it ({type(error).__name__})."
-        ) from None
+    except (OSError, ValueError, TokenmillError) as error:
+        cause = (
+            error if isinstance(error, TokenmillError) else f"on the Hub: {type(error).__name__}."
+        )
+        raise MissingFileError(f"{name}: no such file or folder; {cause}") from None
 
 
 def _read(source: Path, name: str, as_stored: bool) -> Saved:

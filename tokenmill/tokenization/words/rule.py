@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Protocol
 
@@ -46,6 +46,10 @@ class WordRule:
     def of(cls, spec: Spec, *, in_bytes: bool, marker: str | None = None) -> "WordRule":
         normalizers = parts_of("normalizers", spec["normalizer"])
         return cls(normalizers, parts_of("pretokenizers", spec["pre_tokenizer"]), in_bytes, marker)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without the cached cuts, which hold objects of the library's that cannot be pickled."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def name(self) -> str:

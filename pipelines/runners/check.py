@@ -7,7 +7,7 @@ import apache_beam as beam
 
 from tokenmill.errors import TokenmillError
 from tokenmill.storage import Place, Store
-from tokenmill.transforms.base import PCollection, Spread, Transform
+from tokenmill.transforms.base import PCollection
 from tokenmill.version import __version__
 
 FINDING = "@@"
@@ -16,7 +16,7 @@ _FEWEST_PROBES = 16
 _REMEDY = "Every node must share it, under that path; or use s3:// or gs://."
 
 
-class CheckWorkers(Transform):
+class CheckWorkers(beam.PTransform):  # type: ignore[misc]
     """Fails unless the workers have this release, see the inputs, and can write to the folders."""
 
     def __init__(self, probes: int, inputs: Sequence[Place], folders: Sequence[Store]) -> None:
@@ -30,7 +30,7 @@ class CheckWorkers(Transform):
 
     def read_replies(self) -> None:
         for mark in self._marks:
-            if not (mark.parent / f"{mark.name}.reply").entry():
+            if not (mark.parent / f"{mark.name}.reply").await_entry():
                 raise TokenmillError(
                     f"What workers write to {_shown(mark)} is not seen here. {_REMEDY}"
                 )
@@ -66,7 +66,7 @@ class CheckWorkers(Transform):
             except OSError as error:
                 fail(f"cannot use {name}: {' '.join(str(error).split())}. Check its credentials.")
 
-        return pipeline | Spread(range(self._probes)) | beam.Map(check)
+        return pipeline | beam.Create(range(self._probes)) | beam.Map(check)
 
 
 def _shown(mark: Store) -> str:

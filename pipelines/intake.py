@@ -1,0 +1,151 @@
+"""A job's input: finding it, comparing it with the output, and making it ready for the workers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tokenmill.corpus.files import InputFile, Reading
+from tokenmill.corpus.finding import corpus_of, dataset_file, dataset_name, list_files
+from tokenmill.corpus.held_out import HashDocuments
+from tokenmill.corpus.plan import Divider, apportion, worth_unpacking
+from tokenmill.corpus.sections import Unpack
+from tokenmill.corpus.shards import FilePortion, Shard
+from tokenmill.errors import TokenmillError
+from tokenmill.manifest import InputEntry, Manifest
+from tokenmill.output.changes import Changes, check_not_renamed, find_changes, make_way
+from tokenmill.output.recipe import INPUT_OPTIONS, Recipe, follow_moved_inputs
+from tokenmill.output.shards.layout import Layout
+from tokenmill.pipelines.job import Job
+from tokenmill.transforms import RunTasks
+from tokenmill.transforms.base import CreateLarge
+from tokenmill.transforms.tasks import Spread
+from tokenmill.work.files import WrittenFile, read_sealed, seal
+from tokenmill.work.task import Task
+
+
+@dataclass(frozen=True)
+class Intake:
+    recipe: Recipe
+    earlier: Manifest | None
+    """As `Job.earlier`, with its inputs under the names that they have now."""
+    changes: Changes
+    reading: Reading
+    divider: Divider
+    news: dict[str, int]
+    """For the summary."""
+
+
+def recipe_of(job: Job, command: str, model: Any = None, **more: str) -> Recipe:
+    """The job's recipe, once any earlier output is seen to have the same, its inputs aside."""
+    recipe = Recipe.of(command, job.settings, model, in_memory=dataset_name(job.settings), **more)
+    if job.earlier:
+        recipe.check_same(job.earlier, job.settings.output, ignored=INPUT_OPTIONS)
+    return recipe
+
+
+def take_in(job: Job, recipe: Recipe, on_missing: str) -> Intake:
+    settings, earlier = job.settings, job.earlier
+    before = {entry.path for entry in earlier.inputs} if earlier else ()
+    listing = list_files(settings, job.output.owns, may_be_empty=bool(earlier), read_before=before)
+    for line in listing.notes:
+        job.progress.note(line)
+    files = listing.files
+    if dataset := recipe.settings.get("in_memory"):
+        files.insert(0, dataset_file(settings, dataset, job.work.folder))
+    if earlier:
+        earlier = follow_moved_inputs(earlier, recipe, files)
+        recipe.check_same(earlier, settings.output)
+    corpus = corpus_of(
+        files, settings, Layout.of(earlier).keep if earlier and earlier.layout else None
+    )
+    if earlier and on_missing == "keep":
+        earlier = make_way(earlier, corpus.files)
+    changes = find_changes(
+        corpus.files, earlier.inputs if earlier else [], on_missing, corpus.listed
+    )
+    news = {
+        "new_files": len(changes.new),
+        "changed_files": len(changes.changed),
+        "missing_files": len((changes.kept | changes.dropped) - corpus.listed),
+        "unread_files": listing.passed_over,
+    }
+    return Intake(
+        recipe, earlier, changes, corpus.reading, Divider(corpus.files, corpus.reading), news
+    )
+
+
+def portions_of(job: Job, intake: Intake, shards: Sequence[Shard]) -> list[FilePortion]:
+    """Share the shards out, and run whatever must come before their reading."""
+    if not shards:
+        return []
+    workers = _first_workers(job)
+    places = [each.file.place for shard in shards for each in shard.ranges]
+    job.runner.prepare(places, len(shards))
+    held_out = _hash_held_out(job, intake)
+    shards = _unpack(job, shards, intake.reading, workers)
+    return [FilePortion(some, intake.reading, held_out) for some in apportion(shards, workers)]
+
+
+def check_inputs(job: Job, intake: Intake, entries: Sequence[InputEntry]) -> None:
+    """Refuse what is known only once the input has been read."""
+    fresh = {*intake.changes.new, *intake.changes.changed}
+    flawed = [entry for entry in entries if entry.bad_records and entry.path in fresh]
+    if flawed and job.settings.on_bad_record == "stop":  # An unfinished run was told to skip it.
+        (unit, number), (_, cause) = flawed[0].bad_records[0].items()
+        raise TokenmillError(f"{flawed[0].path}, {unit} {number}: {cause}")
+    check_not_renamed(intake.changes, entries)
+    if not any(entry.text_bytes for entry in entries):
+        problem = f"{subject_of(intake.recipe)}: no text in the field {job.settings.text_field!r}."
+        job.give_up(f"{flawed[0].path}: {flawed[0].bad_records[0]['cause']}" if flawed else problem)
+
+
+def subject_of(recipe: Recipe) -> str:
+    """The input, for a message."""
+    chosen = recipe.settings
+    names = chosen.get("inputs") or chosen.get("counts") or [chosen.get("dataset", "The dataset")]
+    return f"{names[0]}{' and the other inputs' if names[1:] else ''}"
+
+
+def _first_workers(job: Job) -> int:
+    """Portions depend on the number of workers, so a job that carries on keeps its first number."""
+    place = job.work.folder / "workers"
+    if not (stored := read_sealed(place, place.name)):
+        place.write_bytes(seal(stored := b"%d" % job.runner.workers, place.name))
+    return int(stored)
+
+
+def _hash_held_out(job: Job, intake: Intake) -> list[WrittenFile]:
+    files: list[InputFile] = [file for file in intake.changes.files.values() if file.held_out]
+    if not files or job.settings.rules == 1:
+        return []
+    reading, folder = replace(intake.reading, keep=()), job.work.folder / "held-out"
+    tasks = [HashDocuments(folder, tuple(some), reading) for some in intake.divider.gather(files)]
+    return [result.file for result in _run(job, "hash", tasks, on_driver=True)]
+
+
+def _unpack(job: Job, shards: Sequence[Shard], reading: Reading, workers: int) -> Sequence[Shard]:
+    files, folder = worth_unpacking(shards, workers), job.work.folder / "unpacked"
+    if not (tasks := [Unpack(folder, file, reading, sections) for file, sections in files.items()]):
+        return shards
+    copies = {
+        (r.file, copy.section): (copy,) for r in _run(job, "unpack", tasks) for copy in r.copies
+    }
+    return [
+        replace(shard, copies=copies.get((shard.stream.name, shard.section), ()))
+        if shard.stream and shard.stream in files
+        else shard
+        for shard in shards
+    ]
+
+
+def _run(job: Job, phase: str, tasks: Sequence[Task[Any]], *, on_driver: bool = False) -> list[Any]:
+    kind, total = type(tasks[0]), sum(task.size for task in tasks)
+    running = CreateLarge(tasks, kind) | Spread() | RunTasks(kind, job.work)
+    return job.run(phase, total, lambda pipeline: [pipeline | running], on_driver=on_driver)[0]
+
+
+def worker_counts(*phases: Sequence[Any]) -> dict[str, int]:
+    """For the summary: how widely the tasks with these results were shared."""
+    workers = [{result.worker for result in results} for results in phases]
+    processes = [{process for process, _ in each} for each in workers]
+    return {"processes": max(map(len, processes)), "workers": max(map(len, workers))}

@@ -1,0 +1,117 @@
+"""Dividing a file that can be read only from its start, such as a gzip file, among shards.
+
+Such a file's sections are runs of its batches, of about so many bytes of text. A task reaches its
+sections by reading past the earlier ones. Where that would repeat too much reading, one task first
+unpacks the file into a copy of each section. Both ways give the same batches.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import NamedTuple
+
+import pyarrow as pa
+from msgspec import Struct
+
+from tokenmill.corpus.blocks import RangeReader
+from tokenmill.corpus.files import FileRange, InputFile, Reading
+from tokenmill.corpus.reader import check_unchanged, read_range
+from tokenmill.corpus.records import Records
+from tokenmill.corpus.tally import Tally
+from tokenmill.kernels.arrow import offsets_in
+from tokenmill.work.files import (
+    DamagedWorkError,
+    WrittenFile,
+    as_batch,
+    as_block,
+    creating,
+    read_blocks,
+)
+from tokenmill.work.task import Advance, Task
+
+
+class Sections(NamedTuple):
+    """How a file is divided. The last section takes whatever is left."""
+
+    number: int = 1
+    text_bytes: int = 1
+
+
+class Found(NamedTuple):
+    """What reading gave next: records, or the closing tally of `read_range`."""
+
+    section: int
+    content: Records | Tally
+    stored_bytes: int
+
+
+def read_sections(reader: RangeReader, sections: Sections, wanted: range) -> Iterator[Found]:
+    position = reported = 0
+    for content in read_range(reader):
+        section = sections.number - 1
+        if isinstance(content, Records):
+            section = min(position // sections.text_bytes, section)
+            offsets = offsets_in(content.texts)
+            position += int(offsets[-1] - offsets[0]) + len(content.texts)
+        if section >= wanted.stop:
+            check_unchanged(reader.file_range.file)
+            return
+        if section >= wanted.start:
+            yield Found(section, content, reader.stored_bytes - reported)
+        reported = reader.stored_bytes
+
+
+class Copy(Struct, frozen=True):
+    """One section's records, unpacked."""
+
+    section: int
+    file: WrittenFile
+    closing: Tally | None
+
+    def read(self, stored_bytes: int) -> Iterator[Found]:
+        if not (entry := self.file.place.await_entry()) or entry.bytes != self.file.bytes:
+            raise DamagedWorkError.of(self.file.place)
+        for block in read_blocks(self.file.place):
+            texts, *kept = as_batch(block).columns
+            share = stored_bytes * len(block) // self.file.bytes
+            yield Found(self.section, Records(texts, tuple(kept)), share)
+        if self.closing is not None:
+            yield Found(self.section, self.closing, 0)
+
+
+class Unpacked(Struct, frozen=True):
+    file: str
+    copies: list[Copy]
+    """A section that has no records has no copy."""
+
+
+@dataclass(frozen=True)
+class Unpack(Task[Unpacked]):
+    file: InputFile
+    reading: Reading
+    sections: Sections
+
+    @property
+    def identity(self) -> object:
+        return self.file.identity, replace(self.reading, on_bad_record=""), self.sections
+
+    @property
+    def size(self) -> int:
+        return self.file.bytes
+
+    def run(self, advance: Advance) -> Unpacked:
+        reader = RangeReader(FileRange.whole(self.file), self.reading, read_ahead=True)
+        everything = read_sections(reader, self.sections, range(self.sections.number))
+        copies = []
+        for section, found in groupby(everything, lambda each: each.section):
+            closing = None
+            with creating(self.folder / f"{self.key}-{section}") as file:
+                for _, content, stored_bytes in found:
+                    if isinstance(content, Tally):
+                        closing = content
+                    else:
+                        columns = [content.texts, *content.kept]
+                        file.write_block(as_block(pa.record_batch(columns, [""] * len(columns))))
+                    advance(stored_bytes)
+            copies.append(Copy(section, file.written, closing))
+        return Unpacked(self.file.name, copies)

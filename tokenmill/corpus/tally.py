@@ -1,0 +1,61 @@
+"""Accounts of what was read. They travel with each batch of documents, and are summed."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+LISTED_BAD_RECORDS = 100
+"""For each file. More are only counted."""
+
+
+class Tally(Struct, frozen=True):
+    """What a part of a file was found to hold."""
+
+    documents: int = 0
+    validation_documents: int = 0
+    empty_documents: int = 0
+    overlapping_documents: int = 0
+    """Those left out of the train split because a validation input has them too."""
+    text_bytes: int = 0
+    text_hash: int = 0
+    """The sum of the texts' XXH64 modulo 2^64, which does not depend on how a file is divided."""
+    lines: int = 0
+    skipped_records: int = 0
+    bad_records: tuple[tuple[str, int, str], ...] = ()
+    """For each: the unit, such as `line`, its number, and the cause."""
+
+    def __add__(self, later: "Tally") -> "Tally":
+        """The tally of this part and the one that follows it."""
+        renumbered = ((unit, self.lines + n, cause) for unit, n, cause in later.bad_records)
+        return Tally(
+            self.documents + later.documents,
+            self.validation_documents + later.validation_documents,
+            self.empty_documents + later.empty_documents,
+            self.overlapping_documents + later.overlapping_documents,
+            self.text_bytes + later.text_bytes,
+            (self.text_hash + later.text_hash) % 2**64,
+            self.lines + later.lines,
+            self.skipped_records + later.skipped_records,
+            (*self.bad_records, *renumbered)[:LISTED_BAD_RECORDS],
+        )
+
+
+class Account(Struct, frozen=True, array_like=True):
+    """What one shard takes from one file."""
+
+    shard: str
+    file: str
+    tally: Tally = Tally()
+
+
+def summed(accounts: Iterable[Account]) -> list[Account]:
+    """One account for each shard and file."""
+    sums: dict[tuple[str, str], Tally] = {}
+    for each in accounts:
+        sums[each.shard, each.file] = sums.get((each.shard, each.file), Tally()) + each.tally
+    return [Account(*names, tally) for names, tally in sums.items()]
+
+
+def metrics_of(accounts: Iterable[Account]) -> dict[str, int]:
+    total = sum((account.tally for account in accounts), Tally())
+    return {"documents": total.documents, "text_bytes": total.text_bytes}

@@ -1,0 +1,194 @@
+"""The tasks of counting. Each source of words writes spills, and each partition is then summed."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from msgspec import Struct, field
+
+from tokenmill.corpus.documents import Documents, Labels, Ledger, Use
+from tokenmill.corpus.shards import Portion
+from tokenmill.corpus.tally import Account, metrics_of
+from tokenmill.counts.chunk_cache import ChunkCache
+from tokenmill.counts.counting import as_words_of, count_words, sum_counts
+from tokenmill.counts.stored import CountsFile, write_counts
+from tokenmill.counts.word_counts import WordCounts
+from tokenmill.kernels.arrow import numbers_to_arrow
+from tokenmill.kernels.dictionary import partition
+from tokenmill.storage import Store
+from tokenmill.tokenization.chunking import chunk
+from tokenmill.tokenization.words import WordRule
+from tokenmill.work.exchange import Parcel, Spill, parcels_for, receive, write_spill
+from tokenmill.work.files import WrittenFile, as_batch
+from tokenmill.work.task import Advance, Task, this_worker
+
+_MOST_PARTITIONS = 32
+"""Each costs a request to every spill."""
+_TEXT_FOR_EACH_PARTITION = 4 << 20
+
+
+class Spilled(Struct, frozen=True):
+    """The word counts of one portion, or of one file of stored counts."""
+
+    source: str
+    spills: list[Spill]
+    text_bytes: int
+    """How much text the counts stand for."""
+    accounts: list[Account] = field(default_factory=list)
+    worker: tuple[str, int] = field(default_factory=this_worker)
+
+
+@dataclass(frozen=True)
+class CountPortion(Task[Spilled]):
+    portion: Portion
+    rule: WordRule
+    cache: ChunkCache | None
+
+    @property
+    def identity(self) -> object:
+        return self.portion.key, self.rule.name
+
+    @property
+    def size(self) -> int:
+        return self.portion.stored_bytes
+
+    def run(self, advance: Advance) -> Spilled:
+        ledger = Ledger(advance)
+        documents = ledger.watch(self.portion.read())
+        if self.cache:
+            chunks = self.cache.keep(self.portion.key, chunk(documents, self.rule))
+        else:
+            chunks = chunk(map(_only_counted, documents), self.rule)
+        spills, text_bytes = _spill(count_words(chunks), self.folder / self.key)
+        return Spilled(self.portion.name, spills, text_bytes, ledger.accounts)
+
+    def metrics(self, result: Spilled) -> Mapping[str, int]:
+        return metrics_of(result.accounts)
+
+
+def _only_counted(batch: Documents) -> Documents:
+    is_counted = batch.labels.uses == Use.COUNTED
+    if is_counted.all():
+        return batch
+    texts = batch.texts.filter(numbers_to_arrow(is_counted))
+    return Documents(texts, Labels(batch.labels.uses[is_counted]))
+
+
+@dataclass(frozen=True)
+class SpillStored(Task[Spilled]):
+    file: CountsFile
+    rule: WordRule
+
+    @property
+    def identity(self) -> object:
+        return self.file, self.rule.name
+
+    @property
+    def size(self) -> int:
+        return self.file.entry.bytes
+
+    def run(self, advance: Advance) -> Spilled:
+        file = self.file
+        tables = (each if file.is_split else as_words_of(each, self.rule) for each in file.read())
+        spills, text_bytes = _spill(tables, self.folder / self.key)
+        advance(self.size)
+        return Spilled(str(file.source), spills, text_bytes)
+
+
+def _spill(tables: Iterable[WordCounts], stem: Store) -> tuple[list[Spill], int]:
+    spills, text_bytes = list[Spill](), 0
+    for table in tables:
+        words, counts, starts = partition(*table, _MOST_PARTITIONS)
+        batch, place = (
+            WordCounts(words, counts).to_arrow(),
+            stem.parent / f"{stem.name}-{len(spills)}",
+        )
+        spills.append(write_spill(place, (batch[start:stop] for start, stop in pairwise(starts))))
+        text_bytes += int(counts @ np.diff(words.offsets))
+    return spills, text_bytes
+
+
+class SummedCounts(Struct, frozen=True):
+    """The counts of a partition's words. They stay in the work folder until they are asked for."""
+
+    number: int
+    file: WrittenFile
+    words: int
+    distinct_words: int
+    distinct_bytes: int
+
+    def load(self) -> WordCounts:
+        tables = [WordCounts.from_arrow(as_batch(block)) for block in self.file.blocks()]
+        return tables[0] if tables else sum_counts([])
+
+    def to_arrow(self) -> pa.RecordBatch:
+        """The columns `word` and `count`."""
+        return self.load().to_arrow()
+
+    def to_dict(self) -> dict[str, int]:
+        return self.load().to_dict()
+
+
+class Partition(NamedTuple):
+    """The distinct words that hash alike. No word is in two partitions."""
+
+    number: int
+    counts: SummedCounts
+
+
+@dataclass(frozen=True)
+class SumPartition(Task[SummedCounts]):
+    number: int
+    parcels: tuple[Parcel, ...]
+
+    @classmethod
+    def plan(cls, folder: Store, sources: Sequence[Spilled]) -> Iterator["SumPartition"]:
+        """A task for each partition. Their number follows the text, and not the workers."""
+        text_bytes = sum(source.text_bytes for source in sources)
+        partitions = min(
+            1 << (text_bytes // _TEXT_FOR_EACH_PARTITION).bit_length(), _MOST_PARTITIONS
+        )
+        ordered = sorted(sources, key=lambda each: (each.source, repr(each.spills)))
+        spills = [spill for source in ordered for spill in source.spills]
+        return (cls(folder, n, parcels_for(spills, n, partitions)) for n in range(partitions))
+
+    @property
+    def identity(self) -> object:
+        return self.number, self.parcels
+
+    def run(self, advance: Advance) -> SummedCounts:
+        table = sum_counts(map(WordCounts.from_arrow, receive(self.parcels)))
+        file = write_spill(self.folder / self.key, [table.to_arrow()]).file
+        sizes = int(table.counts.sum()), table.words.rows, len(table.words.flat)
+        return SummedCounts(self.number, file, *sizes)
+
+    def metrics(self, result: SummedCounts) -> Mapping[str, int]:
+        return {"words": result.words, "distinct_words": result.distinct_words}
+
+
+class StoredPartition(Struct, frozen=True):
+    name: str
+    file: WrittenFile
+
+
+@dataclass(frozen=True)
+class StorePartition(Task[StoredPartition]):
+    """Write a partition as Parquet."""
+
+    counts: SummedCounts
+    rule: str
+    is_staged: bool
+
+    @property
+    def identity(self) -> object:
+        return self.counts, self.rule
+
+    def run(self, advance: Advance) -> StoredPartition:
+        name = f"words-{self.counts.number:05}.parquet"
+        place = self.folder / (f"{self.key}-{name}" if self.is_staged else name)
+        return StoredPartition(
+            name, write_counts(self.counts.load().in_fixed_order(), place, self.rule)
+        )

@@ -1,0 +1,89 @@
+"""Local paths in a manifest. It is meant to be uploaded, so it names no folder that was not typed.
+
+typed                  with --output    stored as
+corpus/a.jsonl         out              ../corpus/a.jsonl      (from the output folder)
+corpus/a.jsonl         s3://b/out       $PWD/corpus/a.jsonl
+/home/me/a.jsonl       anything         ~/a.jsonl
+/data/a.jsonl          anything         /data/a.jsonl
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import PurePath
+from typing import Any
+
+from msgspec.structs import replace
+
+from tokenmill.manifest.entries import Manifest
+from tokenmill.storage import LocalPlace, Place, is_url
+
+PATH_OPTIONS = ("inputs", "validation_inputs", "counts", "tokenizer", "extend", "vocab")
+Rename = Callable[[str], str]
+
+
+def with_paths(manifest: Manifest, rename: Rename) -> Manifest:
+    """The manifest, with each path of its settings and its inputs renamed."""
+
+    def renamed(value: Any) -> Any:
+        return list(map(rename, value)) if isinstance(value, list) else rename(value)
+
+    settings = {k: renamed(v) if k in PATH_OPTIONS else v for k, v in manifest.settings.items()}
+    return replace(with_input_names(manifest, rename), settings=settings)
+
+
+def with_input_names(manifest: Manifest, rename: Rename) -> Manifest:
+    names = {each.path: new for each in manifest.inputs if (new := rename(each.path)) != each.path}
+
+    def renamed(entries: list[Any]) -> list[Any]:
+        return [replace(each, path=names.get(each.path, each.path)) for each in entries]
+
+    if not names:
+        return manifest
+    shards = [replace(shard, inputs=renamed(shard.inputs)) for shard in manifest.shards]
+    return replace(manifest, inputs=renamed(manifest.inputs), shards=shards)
+
+
+def with_prefixes(changes: Iterable[tuple[str, str]]) -> Rename:
+    """A function that replaces the first of these folders that a path lies in."""
+    changes = list(changes)
+
+    def rename(path: str) -> str:
+        for old, new in changes:
+            if path == old or path.startswith((f"{old}/", f"{old} (earlier ")):
+                return new + path[len(old) :]
+        return path
+
+    return rename
+
+
+def shortener(typed: Iterable[str], output: str) -> Rename:
+    """A function from absolute paths to their stored form, for a job that was given these paths."""
+    bases = {os.path.expanduser("~").rstrip("/"): "~"}
+    relative = [path for path in typed if not is_url(path) and not os.path.isabs(path)]
+    if relative:
+        # The project is the current folder, or as far above it as a typed path climbs.
+        climbs = max(
+            PurePath(os.path.normpath(path)).parts.count("..") for path in (*relative, output)
+        )
+        project = os.path.abspath("../" * climbs)
+        if not is_url(output) and PurePath(folder := LocalPlace.parse(output)).is_relative_to(
+            project
+        ):
+            bases[project] = os.path.relpath(project, folder)
+        else:
+            above = (os.path.abspath("../" * n) for n in reversed(range(climbs + 1)))
+            bases |= {each: "$PWD" + "/.." * (climbs - n) for n, each in enumerate(above)}
+    return with_prefixes(sorted((b for b in bases.items() if b[0].strip("/")), reverse=True))
+
+
+def absolute_in(folder: Place) -> Rename:
+    """The inverse of a `shortener`, for the manifest of this folder."""
+    bases = {"~": os.path.expanduser("~"), "$PWD": os.getcwd()}
+    if isinstance(folder, LocalPlace):
+        bases |= {".": folder.address, "..": f"{folder.address}/.."}
+
+    def absolute(path: str) -> str:
+        first, slash, rest = path.partition("/")
+        return os.path.normpath(bases[first] + slash + rest) if first in bases else path
+
+    return absolute

@@ -1,0 +1,112 @@
+"""The plan of a job: what stays of its output, and which shards are to be made.
+
+Shards' names sort in the corpus's order. A group that an update rebuilds keeps its place, and its
+shards take names under its own. Groups nest only once, so that names stay short:
+
+    part-000007                a group, and its one shard
+    part-000007-00001          one of the groups that it became
+    part-000007-00001-00002    one of that group's shards, however often it is rebuilt
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from msgspec.structs import replace
+
+from tokenmill.corpus.files import InputFile
+from tokenmill.corpus.plan import Divider, numbered
+from tokenmill.corpus.shards import Shard
+from tokenmill.manifest import InputEntry, Manifest, ShardEntry
+from tokenmill.output.changes import Changes
+from tokenmill.output.shards.carrying import CarriedRows, Span
+from tokenmill.output.shards.layout import Layout
+from tokenmill.storage import Store
+
+_Run = list[InputFile] | tuple[InputEntry, ...]
+"""Files that are read together, or the entries of neighbouring files that are gone and kept."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    to_read: Sequence[Shard] = ()
+    to_carry: Sequence[CarriedRows] = ()
+    kept_inputs: Sequence[InputEntry] = field(default=())
+    kept_shards: Sequence[ShardEntry] = ()
+
+
+def plan_afresh(changes: Changes, divider: Divider) -> Plan:
+    return Plan(divider.shards(changes.files.values()))
+
+
+def plan_additions(earlier: Manifest, changes: Changes, divider: Divider) -> Plan:
+    """Keep everything, and add the new files after it."""
+    last = max((int(entry.group.split("-")[1]) for entry in earlier.inputs), default=-1)
+    shards = divider.shards((changes.files[name] for name in changes.new), last + 1)
+    inputs = [replace(each, missing=each.path in changes.kept) for each in earlier.inputs]
+    return Plan(shards, (), inputs, earlier.shards)
+
+
+def plan_update(
+    earlier: Manifest, changes: Changes, damaged: Collection[str], divider: Divider, folder: Store
+) -> Plan:
+    """As `plan_additions`, and rebuild each group that has a changed file or a damaged shard."""
+    plan, stale_files = plan_additions(earlier, changes, divider), changes.changed | changes.dropped
+    if changes.affects_validation and earlier.rules > 1:  # Any train shard may now overlap with it.
+        stale_files |= changes.files.keys()
+    stale = {*damaged, *(each.group for each in earlier.inputs if each.path in stale_files)}
+    stale = set(map(_root, stale))
+    inputs, shards = defaultdict(list), defaultdict(list)
+    for entry in plan.kept_inputs:
+        if _root(entry.group) in stale and entry.path not in changes.dropped:
+            inputs[_root(entry.group)].append(entry)
+    for shard in earlier.shards:
+        shards[_root(shard.group)].append(shard)
+
+    to_read, to_carry = list[Shard](), list[CarriedRows]()
+    for root, entries in inputs.items():
+        runs = list(_runs(entries, changes, divider))
+        for number, run in enumerate(runs):
+            name = numbered(number, root) if runs[1:] else root
+            group = _root(name)
+            if isinstance(run, list):
+                to_read += divider.divide(run, name, group)
+            else:
+                spans = tuple(_spans(run, shards[root], earlier, folder))
+                to_carry.append(CarriedRows(name, group, run, spans, Layout.of(earlier)))
+    return Plan(
+        [*to_read, *plan.to_read],
+        to_carry,
+        [entry for entry in plan.kept_inputs if _root(entry.group) not in stale],
+        [shard for shard in earlier.shards if _root(shard.group) not in stale],
+    )
+
+
+def _root(name: str) -> str:
+    """The group that a name lies in."""
+    return "-".join(name.split("-")[:3])
+
+
+def _runs(entries: list[InputEntry], changes: Changes, divider: Divider) -> Iterator[_Run]:
+    for is_missing, some in groupby(entries, lambda entry: entry.missing):
+        if is_missing:
+            yield tuple(some)
+        else:
+            yield from divider.gather(changes.files[entry.path] for entry in some)
+
+
+def _spans(
+    gone: Sequence[InputEntry], shards: list[ShardEntry], earlier: Manifest, folder: Store
+) -> Iterator[Span]:
+    paths = {entry.path for entry in gone}
+    for shard in shards:
+        start, stem = 0, f"{shard.stem}."
+        # The files stand side by side in their group, and so do their rows in a shard.
+        for is_gone, traces in groupby(shard.inputs, lambda trace: trace.path in paths):
+            stop = start + sum(trace.documents for trace in traces)
+            if is_gone:
+                names = (stem + end[1:] for end in Layout.of(earlier).suffixes)
+                files = tuple((folder / name, earlier.files[name].sha256) for name in names)
+                yield Span(files, shard.split, start, stop)
+            start = stop

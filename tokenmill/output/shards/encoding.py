@@ -1,0 +1,164 @@
+"""The task that turns a portion of the corpus into shards of token ids."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import TypeVar
+
+from msgspec import Struct, field
+
+from tokenmill.corpus.documents import Ledger
+from tokenmill.corpus.files import Kept
+from tokenmill.corpus.shards import Portion
+from tokenmill.corpus.tally import Account, metrics_of
+from tokenmill.counts.chunk_cache import ChunkCache
+from tokenmill.errors import changed_while_read
+from tokenmill.manifest import LayoutEntry
+from tokenmill.output.shards.carrying import CarriedRows
+from tokenmill.output.shards.layout import SHARD_TOKENS, Layout
+from tokenmill.output.shards.writing import WrittenShard, write_shard
+from tokenmill.settings.options import Settings
+from tokenmill.storage import Store
+from tokenmill.tokenization.encoding import Encoder, RowOptions, load_encoder
+from tokenmill.tokenization.rows import Rows
+from tokenmill.tokenization.spec.saved import find_saved
+from tokenmill.work.exchange import Spill
+from tokenmill.work.files import DamagedWorkError
+from tokenmill.work.keys import key_of
+from tokenmill.work.task import Advance, Task, this_worker
+
+Result = TypeVar("Result")
+
+
+class _OfThisThread(threading.local):
+    encoding: "Encoding | None" = None
+    encoder: Encoder
+
+
+_thread = _OfThisThread()
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """A saved tokenizer and the options of its rows. It is small, so that Beam can send it."""
+
+    tokenizer: str
+    as_stored: bool
+    checksum: str
+    options: RowOptions
+    layout: Layout
+    unknown_id: int | None
+    ends: tuple[list[str], ...]
+    """The tokens before and after each document's own."""
+    path: str
+    """As `Encoder.path`."""
+
+    @classmethod
+    def of(cls, tokenizer: str, settings: Settings) -> "Encoding":
+        as_stored, options = settings.rules == 1, RowOptions.of(settings)
+        saved = find_saved(tokenizer, as_stored=as_stored)
+        encoder = load_encoder(saved, options)
+        layout = Layout(
+            vocab_size=encoder.backend.vocab_size,
+            format=settings.format,
+            pack=settings.pack,
+            pad_id=encoder.pad_id if settings.pack else None,
+            shard_size=settings.shard_size or SHARD_TOKENS,
+        )
+        checksum = key_of(saved.sha256, saved.config())
+        spell = encoder.backend.token_of
+        ends = tuple([spell(n) or "" for n in ids] for ids in (encoder.before, encoder.after))
+        return cls(
+            tokenizer, as_stored, checksum, options, layout, encoder.unknown_id, ends, encoder.path
+        )
+
+    @property
+    def identity(self) -> object:
+        return self.checksum, self.as_stored, self.options, self.layout
+
+    @property
+    def encoder(self) -> Encoder:
+        """Each thread has its own, and keeps it between tasks with the words that it has met."""
+        if _thread.encoding != self:
+            saved = find_saved(self.tokenizer, as_stored=self.as_stored)
+            if key_of(saved.sha256, saved.config()) != self.checksum:
+                raise changed_while_read(self.tokenizer)
+            _thread.encoder, _thread.encoding = load_encoder(saved, self.options), self
+        return _thread.encoder
+
+    def layout_with(self, keep: tuple[Kept, ...]) -> Layout:
+        return replace(self.layout, keep=keep)
+
+    def layout_entry(self, keep: tuple[Kept, ...]) -> LayoutEntry:
+        return self.layout_with(keep).as_entry(*self.ends)
+
+
+class Encoded(Struct, frozen=True):
+    """What a task read, and the shards that it wrote or the spills that it left for shuffling."""
+
+    accounts: list[Account] = field(default_factory=list)
+    shards: list[WrittenShard] = field(default_factory=list)
+    spills: list[Spill] = field(default_factory=list)
+    stored_bytes: int = 0
+    worker: tuple[str, int] = field(default_factory=this_worker)
+
+
+@dataclass(frozen=True)
+class EncodingTask(Task[Encoded]):
+    encoding: Encoding
+    is_staged: bool
+
+    def metrics(self, result: Encoded) -> Mapping[str, int]:
+        return metrics_of(result.accounts) | {"tokens": sum(s.tokens for s in result.shards)}
+
+    def _write(
+        self, name: str, rows: Iterable[Rows], keep: tuple[Kept, ...]
+    ) -> Iterator[WrittenShard]:
+        stem: Store = self.folder / (f"{self.key}-{name}" if self.is_staged else name)
+        return write_shard(
+            name, rows, self.encoding.layout_with(keep), self.encoding.unknown_id, stem
+        )
+
+
+@dataclass(frozen=True)
+class EncodePortion(EncodingTask):
+    portion: Portion | CarriedRows
+    cache: ChunkCache | None
+
+    @property
+    def identity(self) -> object:
+        return self.portion.key, self.encoding.identity
+
+    @property
+    def size(self) -> int:
+        return self.portion.stored_bytes
+
+    def run(self, advance: Advance) -> Encoded:
+        def attempt(rows: Iterable[Rows]) -> Encoded:
+            ledger = Ledger(advance)
+            shards, spills = self._store(ledger.watch(rows))
+            return Encoded(ledger.accounts, shards, spills, self.size)
+
+        return self._with_rows(attempt)
+
+    def _store(self, rows: Iterable[Rows]) -> tuple[list[WrittenShard], list[Spill]]:
+        by_shard = groupby(rows, lambda batch: batch.labels.origin.shard)
+        return [
+            each for name, some in by_shard for each in self._write(name, some, self.portion.keep)
+        ], []
+
+    def _with_rows(self, use: Callable[[Iterable[Rows]], Result]) -> Result:
+        """Encode the cached chunks, or the input if they are not all there."""
+        portion, cache = self.portion, self.cache
+        if isinstance(portion, CarriedRows):
+            return use(portion.read())
+        encoder = self.encoding.encoder
+        if cache and encoder.takes_chunks_of(cache.rule):
+            try:
+                return use(encoder.encode_chunks(cache.read(portion.key)))
+            except DamagedWorkError:
+                pass
+            finally:
+                cache.release(portion.key)
+        return use(encoder.encode(portion.read()))

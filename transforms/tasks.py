@@ -1,0 +1,139 @@
+"""Running tasks in a pipeline.
+
+On a cluster the engine shares the tasks among its workers. Beam's local runner deals elements out
+before it starts, and takes a tenth of a second to set up each of its workers. So a local pipeline
+has one Beam worker, whose threads take tasks from a queue as they come free.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import apache_beam as beam
+from apache_beam.transforms.window import GlobalWindows
+
+from tokenmill.transforms.base import Folder, PCollection
+from tokenmill.work.monitor import Monitor, StoppedError
+from tokenmill.work.task import Advance, Task, Work, result_type
+
+METRICS_NAMESPACE = "tokenmill"
+
+
+class Execution(NamedTuple):
+    """How a pipeline runs its tasks. The default suits any runner."""
+
+    threads: int | None = None
+    monitor: Monitor | None = None
+
+
+executions: WeakKeyDictionary[beam.Pipeline, Execution] = WeakKeyDictionary()
+
+
+class Outcome(NamedTuple):
+    outputs: list[Any]
+    metrics: Mapping[str, int]
+
+
+class OnWorkers(beam.PTransform):  # type: ignore[misc]
+    """Calls `action(element, advance, *side_inputs)` on all the workers, and gives its outputs."""
+
+    def __init__(self, action: Callable[..., Outcome], kind: Any, *side_inputs: Any) -> None:
+        super().__init__()
+        self._action, self._kind, self._side_inputs = action, kind, side_inputs
+
+    def expand(self, elements: PCollection) -> PCollection:
+        threads, monitor = executions.get(elements.pipeline, Execution())
+        step = beam.ParDo(_Pool(self._action, threads or 1, monitor), *self._side_inputs)
+        return elements | "Run" >> step.with_output_types(self._kind)
+
+
+class Spread(beam.PTransform):  # type: ignore[misc]
+    """Shares elements that one step made among the workers of a cluster."""
+
+    def expand(self, elements: PCollection) -> PCollection:
+        is_local = executions.get(elements.pipeline, Execution()).threads
+        return elements if is_local else elements | beam.Reshuffle()
+
+
+class RunTasks(OnWorkers):
+    """Tasks of one kind in, their results out. A task's error fails the pipeline.
+
+    With `work`, each task leaves a receipt there, and is not run again while that holds.
+    """
+
+    def __init__(self, kind: type[Task[Any]], work: Folder | Work | None = None) -> None:
+        where = None if work is None else Work.of(work)
+
+        def perform(task: Task[Any], advance: Advance) -> Outcome:
+            result = where.perform(task, advance) if where else task.run(advance)
+            return Outcome([result], task.metrics(result))
+
+        super().__init__(perform, result_type(kind))
+        self.label = kind.__name__
+
+
+class PlanTasks(beam.PTransform):  # type: ignore[misc]
+    """Gives the tasks that `plan(*arguments)` makes. Arguments may be Beam's side inputs."""
+
+    def __init__(self, kind: Any, *arguments: Any) -> None:
+        super().__init__(f"Plan{kind.__name__}")
+        self._kind, self._arguments = kind, arguments
+
+    def expand(self, pipeline: PCollection) -> PCollection:
+        plan = self._kind.plan
+        step = beam.FlatMap(lambda _, *arguments: plan(*arguments), *self._arguments)
+        return pipeline | beam.Impulse() | "Plan" >> step.with_output_types(self._kind) | Spread()
+
+
+class _Pool(beam.DoFn):  # type: ignore[misc]
+    def __init__(
+        self, action: Callable[..., Outcome], threads: int, monitor: Monitor | None
+    ) -> None:
+        super().__init__()
+        self._action, self._threads, self._monitor = action, threads, monitor
+
+    def setup(self) -> None:
+        self._pool = ThreadPoolExecutor(self._threads, "tokenmill")
+
+    def start_bundle(self) -> None:
+        self._pending: set[Future[Outcome]] = set()
+        self._failures: list[BaseException] = []
+
+    def process(self, element: Any, *side_inputs: Any) -> Iterator[Any]:
+        self._pending.add(self._pool.submit(self._call, element, *side_inputs))
+        yield from self._finished(leaving=self._threads)  # One more than can run waits its turn.
+
+    def finish_bundle(self) -> Iterator[Any]:
+        yield from map(GlobalWindows.windowed_value, self._finished(leaving=0))
+
+    def teardown(self) -> None:
+        self._pool.shutdown(wait=False)
+
+    def _finished(self, leaving: int) -> Iterator[Any]:
+        while len(self._pending) > leaving:
+            done, self._pending = wait(self._pending, return_when=FIRST_COMPLETED)
+            if self._failures:
+                raise self._failures[0]
+            for outputs, metrics in (future.result() for future in done):
+                for name, amount in metrics.items():  # Beam counts only on its own thread.
+                    beam.metrics.Metrics.counter(METRICS_NAMESPACE, name).inc(amount)
+                yield from outputs
+
+    def _call(self, element: object, *side_inputs: object) -> Outcome:
+        failures, monitor = self._failures, self._monitor
+
+        def advance(amount: int) -> None:
+            if failures:
+                raise StoppedError
+            if monitor:
+                monitor.advance(amount)
+
+        try:
+            advance(0)
+            return self._action(element, advance, *side_inputs)
+        except BaseException as error:
+            if monitor and not isinstance(error, StoppedError):
+                monitor.fail(error)
+            failures.append(error)
+            raise
