@@ -25,7 +25,7 @@ _SECRET_BY_NAME = re.compile(r"secretKeyRef\.[^=]*=")
 class _Options(PipelineOptions):  # type: ignore[misc]
     def view_as(self, cls: type) -> Any:
         """Beam asks for a view at every step, and builds an argument parser for each."""
-        views = vars(self).setdefault("_views", {})
+        views = self.__dict__.setdefault("_views", {})
         return views.get(cls) or views.setdefault(cls, super().view_as(cls))
 
 

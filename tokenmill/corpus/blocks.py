@@ -20,6 +20,7 @@ from tokenmill.storage import LocalPlace
 
 MAX_RECORD_BYTES = 512 << 20
 BLOCK_BYTES = 4 << 20
+EVERYTHING = range(2**62)
 _WEB_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 
 # What cannot be decoded becomes invalid UTF-8, and so spoils only its own record.
@@ -30,7 +31,12 @@ class RangeReader:
     """A format's reader takes `blocks`, and calls `consume` for the whole records in each."""
 
     def __init__(
-        self, file_range: FileRange, reading: Reading, *, read_ahead: bool = False
+        self,
+        file_range: FileRange,
+        reading: Reading,
+        *,
+        wanted: range = EVERYTHING,
+        read_ahead: bool = False,
     ) -> None:
         self.file_range, self.name = file_range, file_range.file.name
         self.reading = reading.for_file(file_range.file)
@@ -40,6 +46,10 @@ class RangeReader:
         self.unit = "line"
         self.lines = 0
         """How many lines, or other units, have been consumed."""
+        self.position = 0
+        """How many bytes, once decompressed, have been consumed. A table counts its texts'."""
+        self.wanted = wanted
+        """The positions at which a block must start for its records to be given."""
         self.is_last = False
         """Whether the block ends the range."""
         self.buffer = bytearray()
@@ -112,7 +122,7 @@ class RangeReader:
         )
         if size:
             self.buffer[: self._filled - size] = self.buffer[size : self._filled]
-        self._filled -= size
+        self._filled, self.position = self._filled - size, self.position + int(size)
         self._newlines = None
 
     def line_at(self, offset: int) -> int:

@@ -107,10 +107,10 @@ def text_bytes_in(shards: Iterable[Shard]) -> int:
 
 def _passes(shards: Sequence[Shard], workers: int) -> Iterator[tuple[list[Shard], int]]:
     """Each file's sections, or any other shard alone, and how many tasks should share them."""
-    half_a_share = max(text_bytes_in(shards), 1) / max(workers, 2) / 2
+    share = max(text_bytes_in(shards), 1) / workers
     for _, group in groupby(shards, lambda shard: shard.stream or shard.name):
         run = list(group)
-        yield run, min(max(math.ceil(text_bytes_in(run) / half_a_share - 0.25), 1), len(run))
+        yield run, min(max(math.ceil(text_bytes_in(run) / share - 0.1), 1), len(run))
 
 
 def _runs(

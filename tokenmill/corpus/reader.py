@@ -1,9 +1,12 @@
 """Reading a range of a file: its good records, with the bad ones refused or counted."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from itertools import takewhile
 
+import numpy as np
 import pyarrow as pa
 
 from tokenmill.corpus.blocks import RangeReader, TooLongError
@@ -13,31 +16,35 @@ from tokenmill.corpus.formats import FORMATS, format_of
 from tokenmill.corpus.records import TOO_LONG, BadRecord, Records
 from tokenmill.corpus.tally import LISTED_BAD_RECORDS, Tally
 from tokenmill.errors import TokenmillError, changed_while_read
+from tokenmill.kernels.arrow import offsets_in
 
 
 def read_range(reader: RangeReader) -> Iterator[Records | Tally]:
     """The range's good records, up to its file's limit, then a tally of lines and bad records."""
     file = reader.file_range.file
-    left = file.limit.documents if file.limit else None
+    left = file.limit.documents if file.limit else sys.maxsize
     skipped, listed = 0, list[tuple[str, int, str]]()
     parsed = FORMATS[format_of(file, reader.reading)].read(reader)
     with naming(file), closing(parsed):  # type: ignore[type-var]
         try:
-            for found in parsed:
-                if isinstance(found, BadRecord):
+            for found in takewhile(lambda _: reader.position < reader.wanted.stop, parsed):
+                if isinstance(found, Records):
+                    if reader.position in reader.wanted:
+                        yield found if left >= len(found.texts) else found.slice(0, left)
+                    if reader.unit == "row":
+                        reader.position += int(np.ptp(offsets_in(found.texts))) + len(found.texts)
+                    if (left := left - len(found.texts)) <= 0:
+                        break
+                elif reader.position in reader.wanted:
                     if reader.reading.on_bad_record != "skip":
                         raise _refusal(reader, found)
                     skipped += 1
                     listed += [(reader.unit, *found)] * (skipped <= LISTED_BAD_RECORDS)
-                elif left is not None and (left := left - len(found.texts)) <= 0:
-                    yield found.slice(0, len(found.texts) + left)
-                    break
-                else:
-                    yield found
         except TooLongError:
             raise _refusal(reader, BadRecord(reader.lines + 1, TOO_LONG)) from None
-    check_unchanged(file)
-    yield Tally(lines=reader.lines, skipped_records=skipped, bad_records=tuple(listed))
+    _check_unchanged(file)
+    lines = reader.lines if reader.file_range.stop < file.bytes else 0  # For the ranges after it.
+    yield Tally(lines=lines, skipped_records=skipped, bad_records=tuple(listed))
 
 
 def read_records(file: InputFile, reading: Reading) -> Iterator[Records]:
@@ -54,7 +61,7 @@ def naming(file: InputFile) -> Iterator[None]:
     except (EOFError, OSError, UnicodeError, pa.ArrowException, *CORRUPT) as error:
         if isinstance(error, TokenmillError | MemoryError):
             raise
-        check_unchanged(file)
+        _check_unchanged(file)
         detail = str(error).partition("\n")[0].rstrip(".")
         if isinstance(error, EOFError):
             cause = "the file is truncated; fetch it again"
@@ -65,7 +72,7 @@ def naming(file: InputFile) -> Iterator[None]:
         raise TokenmillError(f"{file.name}: {cause}.") from None
 
 
-def check_unchanged(file: InputFile) -> None:
+def _check_unchanged(file: InputFile) -> None:
     if file.has_changed():
         raise changed_while_read(file.name)
 

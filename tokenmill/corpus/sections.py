@@ -1,8 +1,8 @@
 """Dividing a file that can be read only from its start, such as a gzip file, among shards.
 
-Such a file's sections are runs of its batches, of about so many bytes of text. A task reaches its
-sections by reading past the earlier ones. Where that would repeat too much reading, one task first
-unpacks the file into a copy of each section. Both ways give the same batches.
+Such a file's sections are runs of its blocks, of about so many decompressed bytes. A task reaches
+its sections by decompressing the earlier ones. Where that would repeat too much work, one task
+first unpacks the file into a copy of each section. Both ways give the same batches.
 """
 
 from collections.abc import Iterator
@@ -13,12 +13,11 @@ from typing import NamedTuple
 import pyarrow as pa
 from msgspec import Struct
 
-from tokenmill.corpus.blocks import RangeReader
+from tokenmill.corpus.blocks import EVERYTHING, RangeReader
 from tokenmill.corpus.files import FileRange, InputFile, Reading
-from tokenmill.corpus.reader import check_unchanged, read_range
+from tokenmill.corpus.reader import read_range
 from tokenmill.corpus.records import Records
 from tokenmill.corpus.tally import Tally
-from tokenmill.kernels.arrow import offsets_in
 from tokenmill.work.files import (
     DamagedWorkError,
     WrittenFile,
@@ -34,7 +33,7 @@ class Sections(NamedTuple):
     """How a file is divided. The last section takes whatever is left."""
 
     number: int = 1
-    text_bytes: int = 1
+    bytes: int = 1
 
 
 class Found(NamedTuple):
@@ -45,19 +44,24 @@ class Found(NamedTuple):
     stored_bytes: int
 
 
-def read_sections(reader: RangeReader, sections: Sections, wanted: range) -> Iterator[Found]:
-    position = reported = 0
+def read_sections(
+    file_range: FileRange,
+    reading: Reading,
+    sections: Sections,
+    first: int,
+    last: int,
+    *,
+    read_ahead: bool = False,
+) -> Iterator[Found]:
+    stop = (last + 1) * sections.bytes if last + 1 < sections.number else EVERYTHING.stop
+    wanted = range(first * sections.bytes, stop)
+    reader = RangeReader(file_range, reading, wanted=wanted, read_ahead=read_ahead)
+    reported = (file_range.stop - file_range.start) * first // sections.number
     for content in read_range(reader):
-        section = sections.number - 1
-        if isinstance(content, Records):
-            section = min(position // sections.text_bytes, section)
-            offsets = offsets_in(content.texts)
-            position += int(offsets[-1] - offsets[0]) + len(content.texts)
-        if section >= wanted.stop:
-            check_unchanged(reader.file_range.file)
-            return
-        if section >= wanted.start:
-            yield Found(section, content, reader.stored_bytes - reported)
+        section = (
+            last if isinstance(content, Tally) else min(reader.position // sections.bytes, last)
+        )
+        yield Found(section, content, reader.stored_bytes - reported)
         reported = reader.stored_bytes
 
 
@@ -100,8 +104,8 @@ class Unpack(Task[Unpacked]):
         return self.file.bytes
 
     def run(self, advance: Advance) -> Unpacked:
-        reader = RangeReader(FileRange.whole(self.file), self.reading, read_ahead=True)
-        everything = read_sections(reader, self.sections, range(self.sections.number))
+        whole, last = FileRange.whole(self.file), self.sections.number - 1
+        everything = read_sections(whole, self.reading, self.sections, 0, last, read_ahead=True)
         copies = []
         for section, found in groupby(everything, lambda each: each.section):
             closing = None

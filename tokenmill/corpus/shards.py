@@ -14,7 +14,6 @@ from itertools import groupby
 import numpy as np
 import pyarrow as pa
 
-from tokenmill.corpus.blocks import RangeReader
 from tokenmill.corpus.documents import (
     Documents,
     Labels,
@@ -139,8 +138,9 @@ class FilePortion(Portion):
         first = shards[0]
         if first.copies is not None:
             return (found for copy in first.copies for found in copy.read(first.stored_bytes))
-        wanted = range(first.section, shards[-1].section + 1)
-        return read_sections(RangeReader(file_range, self._reading), first.sections, wanted)
+        return read_sections(
+            file_range, self._reading, first.sections, first.section, shards[-1].section
+        )
 
     def _label(
         self, records: Records, file: InputFile, held_out: HeldOut, shard: str, stored_bytes: int

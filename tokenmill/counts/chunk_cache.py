@@ -73,7 +73,7 @@ class ChunkCache:
         return self.folder / key_of(portion, self.rule)
 
     def _writer(self, portion: str) -> Generator[None, ChunkBatch | None, None]:
-        """A coroutine, to keep its errors apart from the reader's. Send it each batch, then None."""
+        """A coroutine, so that its errors stay apart. Send it each batch, and then None."""
         with creating(self._place(portion)) as writer:
             while batch := (yield):
                 if shutil.disk_usage(writer.file.name).free < self.spare_bytes:

@@ -18,7 +18,7 @@ def count_words(batches: Iterable[ChunkBatch]) -> Iterator[WordCounts]:
     """One table for each time that the batches' dictionaries filled."""
     counter = _Counter()
     for batch in batches:
-        if batch.is_fresh and counter.chunks.rows:
+        if batch.is_fresh and counter.chunks:
             yield counter.word_counts()
             counter = _Counter()
         counter.add(batch)
@@ -27,14 +27,15 @@ def count_words(batches: Iterable[ChunkBatch]) -> Iterator[WordCounts]:
 
 class _Counter:
     def __init__(self) -> None:
-        self.chunks, self._words = RaggedBuilder(np.uint32), RaggedBuilder(np.uint8)
+        self.chunks, self._words = 0, RaggedBuilder(np.uint8)
+        self._words_of_chunks: list[tuple[int, Ragged]] = []
         self._chunk_counts = np.zeros(0, np.int64)
 
     def add(self, batch: ChunkBatch) -> None:
-        known = self.chunks.rows
+        known, self.chunks = self.chunks, self.chunks + batch.new_chunks.rows
         self._words.append(batch.new_words)
-        self.chunks.append(batch.new_chunks)
-        self._chunk_counts = zero_extended(self._chunk_counts, known, self.chunks.rows)
+        self._words_of_chunks.append((known, batch.new_chunks))
+        self._chunk_counts = zero_extended(self._chunk_counts, known, self.chunks)
         is_counted = batch.labels.uses == Use.COUNTED
         counted = batch.documents
         counted = counted if is_counted.all() else take(counted, np.flatnonzero(is_counted))
@@ -42,7 +43,8 @@ class _Counter:
 
     def word_counts(self) -> WordCounts:
         counts = np.zeros(self._words.rows, np.int64)
-        tally_rows(counts, self.chunks.filled, self._chunk_counts)
+        for first, chunks in self._words_of_chunks:
+            tally_rows(counts, chunks, self._chunk_counts[first:])
         return WordCounts(self._words.filled, counts).without_zeros()
 
 

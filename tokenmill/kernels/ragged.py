@@ -16,8 +16,7 @@ PADDING = 128
 """Spare elements after the last row, so that kernels can read and write in whole vectors."""
 _AHEAD = 48
 _USUAL_ROW_BYTES = 16
-_GROWTH = 4
-"""A large factor: untouched memory costs nothing, while each copy takes time."""
+_GROWTH = 2
 
 
 class Ragged(NamedTuple):
@@ -125,9 +124,8 @@ def gather(
     dtype = table.values.dtype
     edges = np.array(before, dtype), np.array(after, dtype)
     offsets = np.zeros(ids.rows + 1, np.int64)
-    room = _USUAL_ROW_BYTES // dtype.itemsize * len(ids.flat) + ids.rows * (
-        len(before) + len(after)
-    )
+    usual = min(_USUAL_ROW_BYTES // dtype.itemsize, len(table.flat) // max(table.rows, 1) + 1)
+    room = usual * len(ids.flat) + ids.rows * (len(before) + len(after))
     while True:
         joined = Ragged(padded(room, dtype), offsets)
         needed = _gather(table, ids, *edges, joined)

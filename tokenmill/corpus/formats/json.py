@@ -40,7 +40,8 @@ def cuts(file: InputFile, reading: Reading, parts: int) -> list[int] | None:
 def read(reader: RangeReader) -> Reader:
     for lines in _whole_lines(reader):
         survey = survey_lines(lines)
-        yield from _read_lines(reader, lines, survey)
+        if reader.position >= reader.wanted.start or reader.file_range.file.limit:
+            yield from _read_lines(reader, lines, survey)
         reader.consume(len(lines), survey[0])
 
 

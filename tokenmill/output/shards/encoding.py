@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from msgspec import Struct, field
 
@@ -31,12 +32,8 @@ from tokenmill.work.task import Advance, Task, this_worker
 Result = TypeVar("Result")
 
 
-class _OfThisThread(threading.local):
-    encoding: "Encoding | None" = None
-    encoder: Encoder
-
-
-_thread = _OfThisThread()
+_encoders: WeakValueDictionary[str, Encoder] = WeakValueDictionary()
+_lock, _this_thread = threading.Lock(), threading.local()
 
 
 @dataclass(frozen=True)
@@ -79,13 +76,15 @@ class Encoding:
 
     @property
     def encoder(self) -> Encoder:
-        """Each thread has its own, and keeps it between tasks with the words that it has met."""
-        if _thread.encoding != self:
-            saved = find_saved(self.tokenizer, as_stored=self.as_stored)
-            if key_of(saved.sha256, saved.config()) != self.checksum:
-                raise changed_while_read(self.tokenizer)
-            _thread.encoder, _thread.encoding = load_encoder(saved, self.options), self
-        return _thread.encoder
+        """The threads of a process share one, and the words that it has met, while they live."""
+        with _lock:
+            if not (encoder := _encoders.get(key := key_of(self.identity))):
+                saved = find_saved(self.tokenizer, as_stored=self.as_stored)
+                if key_of(saved.sha256, saved.config()) != self.checksum:
+                    raise changed_while_read(self.tokenizer)
+                encoder = _encoders[key] = load_encoder(saved, self.options)
+        _this_thread.encoder = encoder
+        return encoder
 
     def layout_with(self, keep: tuple[Kept, ...]) -> Layout:
         return replace(self.layout, keep=keep)

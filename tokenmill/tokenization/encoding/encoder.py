@@ -21,7 +21,7 @@ from tokenmill.kernels.utf8 import texts_of
 from tokenmill.tokenization.chunking import ChunkBatch, chunk
 from tokenmill.tokenization.encoding.backend import Backend
 from tokenmill.tokenization.encoding.json_backend import JsonBackend
-from tokenmill.tokenization.encoding.memo import Memo
+from tokenmill.tokenization.encoding.memo import SharedMemo
 from tokenmill.tokenization.encoding.sentencepiece_backend import SentencePieceBackend
 from tokenmill.tokenization.encoding.template import RowOptions, ends_of
 from tokenmill.tokenization.rows import Rows, id_type
@@ -34,7 +34,7 @@ _loading = threading.Lock()
 
 
 class Encoder:
-    """A tokenizer and the options of its rows, for one thread to use.
+    """A tokenizer and the options of its rows. Threads may share it.
 
     `before` and `after` are the ids around the text of each row.
     """
@@ -107,8 +107,8 @@ class Encoder:
         return [self.before + row + self.after for row in rows]
 
     @functools.cached_property
-    def _tokenize(self) -> Memo:
-        return Memo(self.backend.tokenize)
+    def _tokenize(self) -> SharedMemo:
+        return SharedMemo(self.backend.tokenize)
 
     def _whole(self, documents: Ragged) -> Ragged:
         return lists_of(

@@ -83,7 +83,7 @@ def _download(name: str, as_stored: bool) -> Path:
 
     def fetch(*patterns: str) -> Path:
         chosen = {"allow_patterns": list(patterns), "ignore_patterns": list(_NOT_FETCHED)}
-        download = partial(huggingface_hub.snapshot_download, name, **chosen)  # type: ignore[arg-type]
+        download = partial(huggingface_hub.snapshot_download, name, **chosen)
         return Path(str(patiently("on the Hub", download)))
 
     try:
