@@ -14,6 +14,8 @@ OUT = object()
 
 class Run(NamedTuple):
     seconds: float
+    cpu_seconds: float
+    user_seconds: float
     megabytes: float
     """The peak of the largest process."""
 
@@ -32,13 +34,18 @@ def measure(command):
         if status:
             log.seek(0)
             sys.exit(f"{' '.join(arguments)} failed:\n{log.read()}")
-    return Run(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+    return Run(
+        seconds,
+        usage.ru_utime + usage.ru_stime,
+        usage.ru_utime,
+        usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024),
+    )
 
 
 def in_turns(commands, times):
-    """The median time and the highest peak of each command."""
+    """The median times and the highest peak of each command."""
     rounds = [[measure(command) for command in commands] for _ in range(times)]
     return [
-        Run(statistics.median(run.seconds for run in runs), max(run.megabytes for run in runs))
-        for runs in zip(*rounds, strict=True)
+        Run(*map(statistics.median, seconds), max(megabytes))
+        for *seconds, megabytes in (zip(*runs, strict=True) for runs in zip(*rounds, strict=True))
     ]

@@ -1,4 +1,4 @@
-"""Train a tokenizer on a large corpus and tokenize it, as one Apache Beam job."""
+"""Train a tokenizer on a large corpus, and write the corpus as token ids."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -65,7 +65,7 @@ def _command_parser(command: str) -> _Parser:
 def _parse(arguments: Sequence[str]) -> tuple[str, Settings]:
     parser = _Parser(
         prog="tokenmill",
-        description="Train a tokenizer on a large corpus and tokenize it, on Apache Beam.",
+        description="Train a tokenizer on a large corpus, and write the corpus as token ids.",
         epilog=_EXAMPLE,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
