@@ -1,5 +1,6 @@
 """A folder gives the documents that `datasets` loads from it, and names what it leaves."""
 
+import gzip
 import os
 import subprocess
 import sys
@@ -118,10 +119,10 @@ def test_a_saved_dataset_with_splits(tmp_path):
 def test_splits_are_those_of_load_dataset(tmp_path, names, card, config):
     folder = fill(tmp_path / "clone", names, card)
     expected = loaded(folder, config)
-    assert read(folder, dataset_config=config) == expected["train"]
+    options = {"dataset_config": config, "split": "train"}
     for split, texts in expected.items():
-        assert read(folder, dataset_config=config, split=split) == texts
-    files, passed_over, notes = listing(folder, dataset_config=config)
+        assert read(folder, **options | {"split": split}) == texts
+    files, passed_over, notes = listing(folder, **options)
     assert (len(files) + passed_over, bool(notes)) == (len(names.split()), True)
     assert sorted(read(folder / "**")) == sorted(read_by_rules_1(folder)) == sorted(names.split())
 
@@ -134,10 +135,48 @@ def test_a_word_in_a_name_loses_no_file(tmp_path, names):
     assert read(fill(tmp_path, names)) == names.split()
 
 
+@pytest.mark.parametrize("card", [None, "---\nlicense: mit\n---\n"])
+@pytest.mark.parametrize(
+    ("names", "lost"),
+    [
+        ("wiki/train.jsonl wiki/test.jsonl books/part-0.jsonl", "books/part-0.jsonl"),
+        ("training-dogs.txt the-acid-test.txt emma.txt", "emma.txt"),
+        ("train-1.jsonl test-1.jsonl a.jsonl", "a.jsonl"),
+        ("train/a.jsonl train/b.jsonl train/c.csv test/a.jsonl", "train/c.csv"),
+        ("train/a.jsonl test.jsonl", "test.jsonl"),
+        ("data/train-00000-of-00001.jsonl more/x.jsonl", "more/x.jsonl"),
+    ],
+)
+def test_a_file_of_no_split_stops_the_job(tmp_path, names, lost, card):
+    with pytest.raises(TokenmillError, match=rf"leave out {lost}\. .*/\*\*.*--split"):
+        read(fill(tmp_path, names, card))
+    assert len(listing(tmp_path / "**").files) == len(names.split())
+    assert read(tmp_path, split="train")[0] == names.split()[0]
+
+
+@pytest.mark.parametrize("card", [None, "---\nlicense: mit\n---\n"])
+def test_a_clone_gives_only_train(tmp_path, card):
+    fill(tmp_path, "train.jsonl train.csv test.jsonl test.csv config.json load.py", card)
+    assert read(tmp_path) == ["train.jsonl"]
+
+
+def test_an_update_does_not_call_a_file_of_another_split_lost(tmp_path):
+    before = [str(fill(tmp_path, "test-1.jsonl train-1.jsonl") / "test-1.jsonl")]
+    with pytest.raises(TokenmillError, match=r"test-1\.jsonl, which is now passed over"):
+        listing(tmp_path, read_before=before)
+    assert len(listing(tmp_path, read_before=before, on_missing="drop").files) == 1
+
+
+def test_other_front_matter_is_no_card(tmp_path):
+    names = "a.jsonl how-to-train-a-dog.jsonl"
+    assert read(fill(tmp_path, names, "---\ntitle: my notes\n---\n")) == names.split()
+
+
 @pytest.mark.parametrize(
     ("names", "card", "options", "cause"),
     [
-        ("a.txt b.txt c.txt a-train.txt a-test.txt", None, {}, "most are not"),
+        ("a.txt b.txt c.txt a-train.txt a-test.txt", None, {}, r"leave out a\.txt and 2 more"),
+        (IN_CARD, CARD, {"dataset_config": "en"}, r"leave out en/a\.jsonl"),
         ("dev.txt test.txt", None, {}, r"\['validation', 'test'\], not 'train'"),
         ("a.txt", None, {"split": "test"}, r"\['train'\], not 'test'"),
         ("a.txt", None, {"dataset_config": "it"}, "not 'it'"),
@@ -160,7 +199,7 @@ def test_a_folder_to_hold_out_that_has_no_train_split(tmp_path):
 
 def test_a_script_does_not_hide_the_splits_of_text(tmp_path):
     fill(tmp_path, "train.txt test.txt train.py")
-    assert read(tmp_path, input_format="text") == ["train.txt", "more"]
+    assert read(tmp_path, input_format="text", split="train") == ["train.txt", "more"]
 
 
 def test_a_split_needs_a_folder(tmp_path):
@@ -262,11 +301,44 @@ def test_a_source_file_is_one_document(tmp_path):
         read(tmp_path)
 
 
-def test_a_corpus_that_is_named_for_its_language(tmp_path):
-    path = saved(tmp_path, "europarl.pl", (b"tak " * 100_000 + b"\n") * 3)
-    assert len(read(path, document="line")) == 3
+@pytest.mark.parametrize(
+    ("name", "line", "lines"),
+    [
+        ("europarl.pl", "tak " * 100_000, 3),
+        ("small.cs", "Dobrý den (a noc).", 3),
+        ("corpus.ts", "Avuxeni", 1000),
+        ("corpus.ml.gz", "a = b", 200_000),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_corpus_that_is_named_for_its_language(tmp_path, name, line, lines):
+    data = f"{line}\n".encode() * lines
+    path = saved(tmp_path, name, gzip.compress(data) if name.endswith(".gz") else data)
+    assert len(read(path, document="line")) == lines
     with pytest.raises(TokenmillError, match="--document line"):
         read(path, input_format="text")
+
+
+@pytest.mark.parametrize("languages", ["de en cs pl sl", "cs pl"])
+def test_a_parallel_corpus_keeps_every_language(tmp_path, languages):
+    for split in ("train", "test"):
+        fill(tmp_path, " ".join(f"{split}.{each}" for each in languages.split()))
+        with pytest.raises(TokenmillError, match="--document line"):
+            read(tmp_path, input_format="text")
+        texts = read(tmp_path, input_format="text", document="line")
+        assert texts[::2] == [f"train.{each}" for each in sorted(languages.split())]
+
+
+def test_code_whose_ending_names_a_language(tmp_path):
+    code = {
+        "a.cs": "using System;\n\nclass A\n{\n}\n",
+        "b.sh": "#!/bin/sh\n" + "make all\n" * 9,
+        "test.ts": "export * from './a';\nexport * from './b';\n",
+        "train.pl": "likes(a, b).\nlikes(b, c).\n",
+    }
+    for name, text in code.items():
+        saved(tmp_path, name, text.encode())
+    assert read(tmp_path) == list(code.values())
 
 
 def test_a_script_beside_data_is_no_document(tmp_path):

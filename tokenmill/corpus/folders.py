@@ -13,8 +13,10 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from tokenmill.corpus.cards import declared_reading
+from tokenmill.corpus.compression import ending_of
 from tokenmill.corpus.files import Declared
 from tokenmill.corpus.formats import is_source, named_format
+from tokenmill.corpus.formats.sources import names_a_language
 from tokenmill.corpus.globs import CARD_DATA, WILDCARD, compiled
 from tokenmill.errors import MissingFileError, TokenmillError, UsageError, suggest
 from tokenmill.settings.options import Settings
@@ -25,6 +27,7 @@ Splits = dict[str, list[str]]
 
 _CARD, _SAVED_SPLITS, _SAVED_FILES = "README.md", "dataset_dict.json", "state.json"
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?)\n---", re.DOTALL)
+_OF_A_CARD = re.compile(r"configs|dataset_info|language|license|pretty_name|_categories")
 _HAS_CONFIGS = re.compile(r"^\W*configs\W*:", re.MULTILINE)
 _SHARD = re.compile(r"((?:.*/)?)data/([\w.]+)-\d{5}-of-\d{5}[^/]*\.[^/]*")
 _KEYWORDS = {
@@ -111,13 +114,16 @@ class _Dataset:
         if self.is_saved:
             names = _parsed(self._place / _SAVED_SPLITS, lambda text: json.loads(text)["splits"])
             splits = {name: [p for p in data if p.startswith(f"{name}/")] for name in names}
-        elif config:
+        elif config.get("data_files") is not None:
             splits = self._splits_of(config, data)
         else:
-            splits = _splits_by_name([path for path in data if not is_source(path)] or data)
-            if (whole := self._as_plain_folder(data, splits)) is not None:
+            within = (posixpath.normpath(config.get("data_dir") or ".") + "/").removeprefix("./")
+            inside = [path.removeprefix(within) for path in data if path.startswith(within)]
+            named = _splits_by_name([path for path in inside if not _is_code(path)] or inside)
+            if not config and (whole := self._as_plain_folder(data, named)) is not None:
                 return whole
-            splits = {name: _of_commonest_format(files) for name, files in splits.items()}
+            splits = {k: [within + p for p in _of_commonest_format(v)] for k, v in named.items()}
+            self._check_nothing_is_lost([within + path for path in inside], splits)
 
         split = self._split(splits)
         other = f"the configuration {config['config_name']!r}" if config else "the splits"
@@ -170,11 +176,7 @@ class _Dataset:
 
     def _splits_of(self, config: dict[str, Any], data: list[str]) -> Splits:
         within = posixpath.normpath(config.get("data_dir") or ".") + "/"
-        if (patterns := config["data_files"]) is None:
-            within = within.removeprefix("./")
-            inside = [path.removeprefix(within) for path in data if path.startswith(within)]
-            return {k: [within + p for p in files] for k, files in _splits_by_name(inside).items()}
-        data = sorted(data)
+        patterns, data = config["data_files"], sorted(data)
         wanted = self._split(patterns)
         splits: Splits = {name: [] for name in patterns}
         for name, globs in patterns.items():
@@ -198,11 +200,14 @@ class _Dataset:
         whole = Choice(dict.fromkeys(data, ()))
         named = {path for files in splits.values() for path in files}
         asked = None if self._held_out else self._settings.split
-        if not asked and 2 * sum(map(is_source, data)) > len(data):
+        is_code = _is_code if self._settings.document == "line" else is_source
+        if not asked and 2 * sum(map(is_code, data)) > len(data):
             return whole
         if self._has_card or any(map(_SHARD.fullmatch, named)):
             return None
-        others = [path for name, files in splits.items() if name != "train" for path in files]
+        unnamed = _splits_by_name([p for p in data if p not in named and not _is_code(p)])
+        by_name = (*splits.items(), *unnamed.items())  # As in `train/a.txt` beside `test.txt`.
+        others = [path for name, files in by_name if name != "train" for path in files]
         if asked:
             return whole if len(named) == len(data) and list(splits) == [asked] else None
         if not others or (len(splits) == 1 and len(named) == len(data)):
@@ -216,12 +221,35 @@ class _Dataset:
                     "for a train split."
                 )
             return whole
-        if 2 * len(named) < len(data):
-            raise UsageError(
-                f"{self._place}: a few files are named for splits, such as {others[0]}, but most "
-                f"are not. Give --split train for that split, or '{self._place}/**' for every file."
-            )
         return None
+
+    def _check_nothing_is_lost(self, data: list[str], splits: Splits) -> None:
+        """Names are too weak a reason to leave a file unread, unless it is a copy of another."""
+        named = {path for files in splits.values() for path in files}
+        stems = {_stem(path) for path in named}
+        lost = [
+            path
+            for path in data
+            if path not in named
+            and not _NEVER_DATA.search(path)
+            and not (named_format(path) and _stem(path) in stems)
+        ]
+        if lost and not self._settings.split:
+            more = f" and {len(lost) - 1:,} more" * bool(lost[1:])
+            way = "a glob" if self._held_out else "--split NAME"
+            raise UsageError(
+                f"{self._place}: by their names and formats, its files make the splits "
+                f"{list(splits)}, which leave out {lost[0]}{more}. Give '{self._place}/**' to "
+                f"read every file, or {way} to read only one split."
+            )
+
+
+def _is_code(path: str) -> bool:
+    return is_source(path) and not names_a_language(path)
+
+
+def _stem(path: str) -> str:
+    return path.lower().rpartition(ending_of(path))[0]
 
 
 def _splits_by_name(data: list[str]) -> Splits:
@@ -242,10 +270,10 @@ def _splits_by_name(data: list[str]) -> Splits:
 
 def _of_commonest_format(files: list[str]) -> list[str]:
     """A repository may hold the same records in several formats."""
-    counts = Counter(map(named_format, files))
+    counts = Counter(filter(None, map(named_format, files)))
     ranks = {name: rank for rank, name in enumerate(_FORMAT_RANKS)}
-    best = max(counts, key=lambda kind: (counts[kind], ranks.get(kind or "", -1)), default=None)
-    return [path for path in files if named_format(path) == best]
+    best = max(counts, key=lambda kind: (counts[kind], ranks.get(kind, -1)), default=None)
+    return [path for path in files if named_format(path) in (best, None)]
 
 
 def _homes(paths: Iterable[str], name: str) -> list[str]:
@@ -272,7 +300,7 @@ def _saved_names(state: str) -> list[str]:
 def _configs_in_card(card: str) -> dict[str, dict[str, Any]] | None:
     """None for a README that is no card."""
     header = _FRONT_MATTER.match(card)
-    return _configs_in_yaml(header[1]) if header else None
+    return _configs_in_yaml(header[1]) if header and _OF_A_CARD.search(header[1]) else None
 
 
 def _configs_in_yaml(text: str) -> dict[str, dict[str, Any]]:

@@ -70,6 +70,11 @@ class Inputs:
         for real, (name, cause) in self._left.items():
             if real not in self._files:
                 by_cause[cause].append(name)
+                if settings.on_missing == "stop" and name in self.read_before:
+                    raise TokenmillError(
+                        f"The last run read {name}, which is now passed over ({cause}). Add "
+                        "--on-missing keep to keep its documents, or drop to remove them."
+                    )
         notes = [
             f"Not reading {min(names)}{f' and {len(names) - 1:,} more' * bool(names[1:])}: {cause}."
             for cause, names in by_cause.items()

@@ -1,7 +1,8 @@
 """The names of source code and markup, in which a whole file is one document."""
 
+import re
+
 from tokenmill.corpus.compression import ending_of
-from tokenmill.corpus.files import InputFile
 
 _ENDINGS = """
     adoc asm bash bat c cc cfg cjs clj cmake conf cpp cs css cu cuh cxx d dart el elm erl ex exs f
@@ -12,14 +13,26 @@ _ENDINGS = """
 """
 _SOURCE_ENDINGS = {f".{ending}" for ending in _ENDINGS.split()}
 _SOURCE_NAMES = {"Dockerfile", "Gemfile", "Makefile", "Rakefile"}
-_LANGUAGE_CODES = (".cs", ".el", ".mk", ".ml", ".pl", ".sv")
-_LARGE_BYTES = 1 << 20
+_LANGUAGE_CODES = (".asm", ".cs", ".el", ".lua", ".mk", ".ml", ".pl", ".sh", ".sv", ".ts")
+_LARGE_BYTES, _SAMPLE_BYTES = 1 << 20, 16 << 10
+_SIGN_OF_CODE = re.compile(
+    rb"[={}$_]|\w\(|^\s*([#;%*]|//|/\*|\(\*|--|(import|export|using|include|open|mov)\s)"
+)
 
 
 def is_source(name: str) -> bool:
     return ending_of(name) in _SOURCE_ENDINGS or name.rpartition("/")[2] in _SOURCE_NAMES
 
 
-def may_be_prose(file: InputFile) -> bool:
-    """Whether it may be a corpus that is named for its language, as `europarl.pl` is Polish."""
-    return file.bytes > _LARGE_BYTES and ending_of(file.place.name) in _LANGUAGE_CODES
+def names_a_language(name: str) -> bool:
+    """Whether a source file's ending is also a language's code, as `europarl.pl` is Polish."""
+    return ending_of(name) in _LANGUAGE_CODES
+
+
+def may_be_prose(text: memoryview) -> bool:
+    """Whether a text is large for code, or under a fifth of its first lines look like code."""
+    sample = bytes(text[:_SAMPLE_BYTES])
+    lines = [line for line in sample.splitlines() if line.strip()]
+    signs = sum(bool(_SIGN_OF_CODE.search(line)) for line in lines)
+    is_plain = 5 * signs < len(lines) and not sample.startswith(b"#!")
+    return len(text) > _LARGE_BYTES or (is_plain and b"\n" in bytes(text).strip())

@@ -6,7 +6,7 @@ import pyarrow as pa
 from tokenmill.corpus.blocks import RangeReader
 from tokenmill.corpus.files import InputFile, Reading
 from tokenmill.corpus.formats.lines import line_cuts
-from tokenmill.corpus.formats.sources import is_source, may_be_prose
+from tokenmill.corpus.formats.sources import is_source, may_be_prose, names_a_language
 from tokenmill.corpus.records import Reader, sift, slicer
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.arrow import strings_to_arrow
@@ -23,20 +23,20 @@ def cuts(file: InputFile, reading: Reading, parts: int) -> list[int] | None:
 
 
 def _unit(file: InputFile, reading: Reading) -> str:
-    if reading.document or reading.rules == 1 or not is_source(file.place.name):
-        return reading.document or "line"
-    if may_be_prose(file):
-        raise TokenmillError(
-            f"{file.name}: its ending may mean source code or a language; "
-            "give --document file for code, or --document line for a corpus."
-        )
-    return "file"
+    is_code = reading.rules > 1 and is_source(file.place.name)
+    return reading.document or ("file" if is_code else "line")
 
 
 def read(reader: RangeReader) -> Reader:
-    reading = reader.reading
-    separator = reading.separator or _SEPARATORS.get(_unit(reader.file_range.file, reading))
+    reading, file = reader.reading, reader.file_range.file
+    separator = reading.separator or _SEPARATORS.get(_unit(file, reading))
+    is_in_doubt = separator is None and not reading.document and names_a_language(file.place.name)
     for block in reader.blocks(universal_newlines=True):
+        if is_in_doubt and may_be_prose(block.data):
+            raise TokenmillError(
+                f"{file.name}: its ending may mean source code or a language; give --document "
+                "file for code, or --input-format text --document line for a corpus."
+            )
         if separator is not None:
             texts, starts, used = split_text(block, separator.encode(), is_last=reader.is_last)
             yield from _as_records(reader, texts, starts)
