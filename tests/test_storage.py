@@ -313,23 +313,34 @@ def test_a_content_encoding_is_undone(server, encoding, body):
 
 
 @pytest.mark.parametrize(
-    ("body", "label", "is_redirected", "is_refused"),
+    ("body", "label", "name", "has_etag", "is_refused"),
     [
-        (PAGE, "text/html", True, True),
-        (b"Please sign in.", "text/html", True, True),
-        (b"\n<form>", "text/html; charset=utf-8", False, True),
-        (PAGE, None, False, True),
-        (PAGE, "text/plain", True, True),
-        (PAGE, "text/plain", False, False),
-        (b"data", "text/html", False, False),
-        (b"<doc>data", None, True, False),
+        (PAGE, "text/html", "other", True, True),
+        (PAGE, "text/plain", "other", True, True),
+        (PAGE, None, "a.txt", True, True),
+        (b"Please sign in.", "text/plain", "login", True, True),
+        (b"Please sign in.", "text/plain", "other", False, True),
+        (b'{"error":"login required"}', "application/json", "other", False, True),
+        (b'{"error":"login required"}', "application/json", "a.txt", False, True),
+        (b"Session expired.<br>", "text/html", "a.txt", True, True),
+        (b"Session expired.", "text/html", "a.txt", False, True),
+        (b"\n<form>" * 500, "text/html; charset=utf-8", "a.txt", True, True),
+        (PAGE, "text/plain", "a.txt", True, False),
+        (b"data", "text/plain", "a.txt", False, False),
+        (b"data", "text/html", "a.txt", True, False),
+        (b"data", None, "9f86d081884c", True, False),
+        (b"data\n" * 500, "text/html", "get.php", False, False),
+        (b'<doc id="1">\ndata', "text/html", "a.txt", True, False),
+        (b'<doc id="1">\n<a href="b">c</a>\n' * 500, "text/html", "a.txt", False, False),
+        (b'{"text": "a<br>b"}', "text/html", "get.php", True, False),
     ],
+    ids=lambda value: str(value)[:20],
 )
-def test_a_web_page_is_not_data(server, body, label, is_redirected, is_refused):
-    name = "login" if is_redirected else "a.txt"
-    server.headers["a.txt"] = {"Location": "/files/login"}
+def test_a_web_page_is_not_data(server, body, label, name, has_etag, is_refused):
+    server.headers["a.txt"] = {"Location": f"/files/{name}"}
+    headers = {"Content-Type": label} | ({} if has_etag else {"ETag": None})
     for each in (name, "a.html"):
-        server.files[each], server.headers[each] = body, {"Content-Type": label}
+        server.files[each], server.headers[each] = body, headers
     assert server.place("a.html").read_bytes() == body
     if is_refused:
         with pytest.raises(TokenmillError, match="sent a web page"):

@@ -12,7 +12,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from typing import BinaryIO, ClassVar, Self
+from typing import Any, BinaryIO, ClassVar, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import httpx2 as httpx
@@ -39,8 +39,15 @@ _SIGNATURES = {
 }
 """Each query parameter that signs a URL, and the others that belong to that way of signing."""
 _SIGNING_OF_RULES_1 = re.compile("sig|token|key|secret|auth|expire|policy|^x-|^s[etvpk]", re.I)
-_MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*(<|$)")
-_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*(<[?!][^>]*>\s*)*<(!doctype html|html|head)[\s>]", re.I)
+_PAGE = re.compile(rb"\s*(<[?!][^>]*>\s*)*<(!doctype html|html|head)[\s>]", re.I)
+_HTML_TAG = re.compile(
+    rb"<(!--|(a|b|body|br|center|div|form|h\d|link|meta|p|script|span|style|table|title)[\s/>])",
+    re.I,
+)
+_SIGN_IN = re.compile(r"/((log|sign)[-_]?[io]n|auth|authorize|sso)(\.\w+|/)?$", re.I)
+_OF_A_FILE = ("ETag", "Last-Modified", "Content-Disposition")
+"""Headers of which a stored file has one, and a message that is made on the spot has none."""
+_MESSAGE_BYTES = 1024
 
 
 @functools.cache
@@ -98,14 +105,16 @@ class WebPlace(Place):
             return _body(response)
 
         file = io.BufferedReader(Download(self, fetch, (httpx.TransportError,)))
+        stream: Any = file
         if file.peek() and (codec := _codec(responses[0])):
             # httpx would decode only the first member of gzip, and not notice a truncated one.
-            file = io.BufferedReader(pa.CompressedInputStream(pa.PythonFile(file, "r"), codec))
-        if self._is_web_page(responses[0], file.peek()):
+            stream = pa.CompressedInputStream(pa.PythonFile(file, "r"), codec)
+        file = io.BufferedReader(stream)  # Over a buffered stream, `peek` fills the whole buffer.
+        if self._is_web_page(responses[0], file.peek()[:_MESSAGE_BYTES]):
             file.close()
             raise RequestError(
-                f"{self}: the server sent a web page, perhaps to sign in, and not the file; "
-                "give a URL that downloads it."
+                f"{self}: the server sent a web page or a message, perhaps to sign in, and not "
+                "the file; give a URL that downloads it, or download it and give its path."
             )
         return file
 
@@ -162,13 +171,26 @@ class WebPlace(Place):
         raise refusal(self, response)
 
     def _is_web_page(self, response: httpx.Response, start: bytes) -> bool:
-        """Whether HTML came in place of data. Some servers label any download as HTML."""
-        if re.search(r"\.[sx]?html?(\.|$)", self.name, re.IGNORECASE):
+        """Whether a page or a message came in place of the file.
+
+        Neither a redirect nor a label proves it: CDNs rename files, and scripts label any
+        download as HTML.
+        """
+        label, name = response.headers.get("Content-Type", "").lower(), self.name.lower()
+        is_renamed = bool(response.history) and response.url.path.rpartition("/")[2] != self.name
+        if is_renamed and _SIGN_IN.search(response.url.path):
+            return True
+        if re.search(r"\.[sx]?html?(\.|$)", name):
             return False
-        label = response.headers.get("Content-Type", "").lower()
-        is_renamed = response.url.path.rpartition("/")[2] != self.name
-        if "html" in label:
-            return is_renamed or bool(_MARKUP.match(start))
+        is_short = len(start) < _MESSAGE_BYTES
+        is_mislabelled = "html" in label or ("json" in label and name.endswith(".txt"))
+        is_file = "octet-stream" in label or any(each in response.headers for each in _OF_A_FILE)
+        if is_short and not is_file and (is_renamed or is_mislabelled):
+            return True
+        start = start.removeprefix(b"\xef\xbb\xbf").lstrip()
+        if "html" in label and not start.startswith((b"{", b"[")):
+            has_tag = _HTML_TAG.search(start) if is_short else _HTML_TAG.match(start)
+            return bool(not start or has_tag or _PAGE.match(start))
         return bool(_PAGE.match(start)) and (is_renamed or not label.startswith("text/plain"))
 
 
