@@ -37,7 +37,7 @@ PAGE = 1000
 
 
 class MemoryBucket:
-    """As much of boto3's client as tokenmill calls. Each call, or page of a listing, is a request."""
+    """As much of boto3's client as tokenmill calls. A call, or a listing's page, is a request."""
 
     def __init__(self, requests):
         self._objects, self._requests = {}, requests
@@ -126,14 +126,13 @@ def measure(root, shards, requests, **options):
     assert summary.documents == shards * DOCUMENTS
     read_back = sum(kind == "GetObject" and key.endswith(".parquet") for kind, key in requests)
     kinds = Counter(kind.removesuffix("Object") for kind, _ in requests).most_common(5)
-    print(
+    root.remove_tree()
+    return (
         f"| {shards:,} | {'yes' if options else 'no'} | {summary.shards:,} "
         f"| {len(requests) / shards:.1f} ({', '.join(f'{k} {n / shards:.1f}' for k, n in kinds)}) "
         f"| {read_back} | {(summary.seconds - sum(in_pipelines)) / shards * 1000:.2f} ms "
-        f"| {summary.seconds / shards * 1000:.0f} ms |",
-        flush=True,
+        f"| {summary.seconds / shards * 1000:.0f} ms |"
     )
-    root.remove_tree()
 
 
 def main():
@@ -152,14 +151,14 @@ def main():
     else:
         s3._client = lambda _, bucket=MemoryBucket(requests): bucket  # noqa: B008
 
-    print(
-        "| Shards | Shuffled | Written | Requests for each | Read back | Driver, for each | In all, for each |"
-    )
+    print("| Shards | Shuffled | Written | Requests each | Read back | Driver, each | All, each |")
     print("|---|---|---|---|---|---|---|")
     for shards in (8, *given.shards):  # The first loads the kernels.
         for options in ({}, {"shuffle": 0}):
             root = store_of(f"s3://{given.bucket or 'memory'}/{uuid.uuid4().hex}")
-            measure(root, shards, requests, **options)
+            row = measure(root, shards, requests, **options)
+            if shards in given.shards:
+                print(row, flush=True)
 
 
 if __name__ == "__main__":

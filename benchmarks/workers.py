@@ -24,6 +24,10 @@ def workers_used(command):
         return json.loads(subprocess.check_output([*arguments, "--json", "--quiet"]))["workers"]
 
 
+def against(a, b):
+    return f"{a:.2f} s against {b:.2f} s, {a / b:.2f}"
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -36,23 +40,18 @@ def main():
     corpus, many, runs = given.corpus, given.workers, given.runs
 
     for command, *options in (["count"], ["encode", "--tokenizer", GPT2]):
-        print(
-            f"{command}: {workers_used(ours(command, corpus, *options, '--workers', many))} workers had work"
-        )
+        used = workers_used(ours(command, corpus, *options, "--workers", many))
+        print(f"{command}: {used} workers had work")
     two, more = in_turns([ours("run", corpus, *MAIN, "--workers", n) for n in (2, many)], runs)
-    print(
-        f"CPU time: {more.cpu_seconds:.1f} s against {two.cpu_seconds:.1f} s, {more.cpu_seconds / two.cpu_seconds:.2f}"
-    )
-    print(f"of it in user mode: {more.user_seconds:.1f} s against {two.user_seconds:.1f} s")
+    print("CPU time:", against(more.cpu_seconds, two.cpu_seconds))
+    print("of it in user mode:", against(more.user_seconds, two.user_seconds))
     print(f"memory: {more.megabytes / many:.0f} MB for each of {many} workers")
     two, idle = in_turns([ours("run", SAMPLE, *MAIN, "--workers", n) for n in (2, 128)], runs)
     print(f"the sample: {idle.seconds:.2f} s on 128 workers, and {two.seconds:.2f} s on two")
     if given.beside:
         job = ours("run", corpus, *MAIN)
         now, other = in_turns([job, [given.beside, "-P", *job[1:]]], runs)
-        print(
-            f"the main job: {now.seconds:.2f} s against {other.seconds:.2f} s, {now.seconds / other.seconds:.2f}"
-        )
+        print("the main job:", against(now.seconds, other.seconds))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """`tokenmill encode`, and the phases of it that `run` shares."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,9 +8,11 @@ from tokenmill.corpus.shards import FilePortion
 from tokenmill.counts.chunk_cache import ChunkCache
 from tokenmill.errors import UsageError
 from tokenmill.manifest import Totals
-from tokenmill.output.contents import Contents, input_entries, shard_contents
+from tokenmill.output.contents import Contents, shard_contents
 from tokenmill.output.plan import Plan, plan_additions, plan_afresh, plan_update
+from tokenmill.output.shards.carrying import hash_of_rows
 from tokenmill.output.shards.encoding import Encoded
+from tokenmill.output.shards.layout import Layout
 from tokenmill.output.summary import Summary
 from tokenmill.pipelines.intake import (
     Intake,
@@ -26,7 +29,7 @@ from tokenmill.tokenization.encoding import RowOptions, load_encoder
 from tokenmill.tokenization.spec.saved import find_saved
 from tokenmill.transforms import ReadCorpus, WriteShards
 from tokenmill.transforms.encode import SHARD_OPTIONS
-from tokenmill.work.files import write_file
+from tokenmill.work.files import WrittenFile, write_file
 from tokenmill.work.keys import key_of
 
 NO_EOS = (
@@ -111,8 +114,17 @@ def write_shards(
         (results,) = job.run("encode", size, lambda pipeline: (pipeline | encoding)[1:])
 
     accounts = [account for result in results for account in result.accounts]
-    check_inputs(job, intake, input_entries(plan, accounts))
     written = [shard for result in results for shard in result.shards]
-    return shard_contents(
-        plan, intake.earlier, accounts, written, layout, is_shuffled=is_shuffled
-    ), results
+    made = shard_contents(plan, intake.earlier, accounts, written, layout, is_shuffled=is_shuffled)
+
+    def place_of(name: str) -> Store:
+        file = made.files[name]
+        return file.place if isinstance(file, WrittenFile) else job.output.folder / name
+
+    @functools.cache
+    def rows_of(path: str) -> bytes:
+        assert intake.earlier
+        return hash_of_rows(path, made.shards, place_of, Layout.of(intake.earlier))
+
+    check_inputs(job, intake, made.inputs or (), lambda a, b: rows_of(a) == rows_of(b))
+    return made, results

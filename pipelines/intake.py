@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tokenmill.corpus.files import InputFile, Reading
+from tokenmill.corpus.files import Reading
 from tokenmill.corpus.finding import corpus_of, dataset_file, dataset_name, list_files
 from tokenmill.corpus.held_out import HashDocuments
 from tokenmill.corpus.plan import Divider, apportion, worth_unpacking
@@ -12,7 +12,14 @@ from tokenmill.corpus.sections import Unpack
 from tokenmill.corpus.shards import FilePortion, Shard
 from tokenmill.errors import TokenmillError
 from tokenmill.manifest import InputEntry, Manifest
-from tokenmill.output.changes import Changes, check_not_renamed, find_changes, make_way
+from tokenmill.output.changes import (
+    Changes,
+    SameRows,
+    check_comparable,
+    check_not_renamed,
+    find_changes,
+    make_way,
+)
 from tokenmill.output.recipe import INPUT_OPTIONS, Recipe, follow_moved_inputs
 from tokenmill.output.shards.layout import Layout
 from tokenmill.pipelines.job import Job
@@ -66,7 +73,7 @@ def take_in(job: Job, recipe: Recipe, on_missing: str) -> Intake:
     news = {
         "new_files": len(changes.new),
         "changed_files": len(changes.changed),
-        "missing_files": len((changes.kept | changes.dropped) - corpus.listed),
+        "missing_files": len((changes.kept.keys() | changes.dropped) - corpus.listed),
         "unread_files": listing.passed_over,
     }
     return Intake(
@@ -81,19 +88,21 @@ def portions_of(job: Job, intake: Intake, shards: Sequence[Shard]) -> list[FileP
     workers = _first_workers(job)
     places = [each.file.place for shard in shards for each in shard.ranges]
     job.runner.prepare(places, len(shards))
-    held_out = _hash_held_out(job, intake)
+    held_out = _hash_held_out(job, intake, shards) if job.settings.rules > 1 else []
     shards = _unpack(job, shards, intake.reading, workers)
     return [FilePortion(some, intake.reading, held_out) for some in apportion(shards, workers)]
 
 
-def check_inputs(job: Job, intake: Intake, entries: Sequence[InputEntry]) -> None:
+def check_inputs(
+    job: Job, intake: Intake, entries: Sequence[InputEntry], same_rows: SameRows = lambda *_: True
+) -> None:
     """Refuse what is known only once the input has been read."""
     fresh = {*intake.changes.new, *intake.changes.changed}
     flawed = [entry for entry in entries if entry.bad_records and entry.path in fresh]
     if flawed and job.settings.on_bad_record == "stop":  # An unfinished run was told to skip it.
         (unit, number), (_, cause) = flawed[0].bad_records[0].items()
         raise TokenmillError(f"{flawed[0].path}, {unit} {number}: {cause}")
-    check_not_renamed(intake.changes, entries)
+    check_not_renamed(intake.changes, entries, same_rows)
     if not any(entry.text_bytes for entry in entries):
         problem = f"{subject_of(intake.recipe)}: no text in the field {job.settings.text_field!r}."
         job.give_up(f"{flawed[0].path}: {flawed[0].bad_records[0]['cause']}" if flawed else problem)
@@ -114,9 +123,9 @@ def _first_workers(job: Job) -> int:
     return int(stored)
 
 
-def _hash_held_out(job: Job, intake: Intake) -> list[WrittenFile]:
-    files: list[InputFile] = [file for file in intake.changes.files.values() if file.held_out]
-    if not files or job.settings.rules == 1:
+def _hash_held_out(job: Job, intake: Intake, shards: Sequence[Shard]) -> list[WrittenFile]:
+    check_comparable(intake.changes, [each.file for shard in shards for each in shard.ranges])
+    if not (files := [file for file in intake.changes.files.values() if file.held_out]):
         return []
     reading, folder = replace(intake.reading, keep=()), job.work.folder / "held-out"
     tasks = [HashDocuments(folder, tuple(some), reading) for some in intake.divider.gather(files)]

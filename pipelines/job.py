@@ -74,14 +74,20 @@ class Job:
             new = make_manifest(recipe, [Contents(files=files), *phases])
         staged = {name: file for name, file in files.items() if isinstance(file, WrittenFile)}
 
-        status = "updated" if earlier else "written"
+        typed = [
+            str(path) for name in PATH_OPTIONS for path in _listed(getattr(self.settings, name))
+        ]
+        shorten, status = (
+            shortener(typed, self.settings.output),
+            "updated" if earlier else "written",
+        )
         if earlier and not staged and replace(new, settings=earlier.settings) == earlier:
             status = "unchanged"
+            if earlier != self.earlier:  # The input has moved.
+                (self.output.folder / manifest.NAME).write_bytes(manifest.as_bytes(new, shorten))
+                (self.output.folder / manifest.NAME).flush()
         else:
-            typed = [
-                str(path) for name in PATH_OPTIONS for path in _listed(getattr(self.settings, name))
-            ]
-            text = manifest.as_bytes(new, shortener(typed, self.settings.output))
+            text = manifest.as_bytes(new, shorten)
             self.output.publish(new, text, staged, is_update=bool(earlier))
             self._note_losses(new)
         output, layout = self.settings.output, new.layout

@@ -190,3 +190,11 @@ def test_a_job_opens_no_socket(busy_job):
         time.sleep(0.001)
     assert any(name.endswith("large.jsonl") for name in opened)
     assert [name for name in opened if name.startswith("socket:")] == []
+
+
+def test_a_python_call_that_fails_prints_nothing(tmp_path):
+    (tmp_path / "bad.jsonl").write_text("{bad\n")
+    call = "tokenmill.count('bad.jsonl', 'out', quiet=True)"
+    code = f"import tokenmill\ntry: {call}\nexcept tokenmill.TokenmillError: print('caught')"
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
+    assert (done.stdout, done.stderr) == (b"caught\n", b"")

@@ -61,6 +61,12 @@ def set_the_scene(code):
     """Make the corpora and the output that a page takes for granted. Returns its Python names."""
     for folder, ending in re.findall(r"""['"]([\w/-]+)/\*(\.[\w.]+)['"]""", code):
         write_corpus(Path(folder, "a" + ending), read_texts(SAMPLE))
+    if "my-clone" in code:
+        for split, texts in {"train": read_texts(SAMPLE), "validation": ["uno"]}.items():
+            write_corpus(Path(f"my-clone/it/{split}.jsonl"), texts)
+        Path("my-clone/README.md").write_text(
+            "---\nconfigs:\n- config_name: it\n  data_dir: it\n---\n"
+        )
     if re.search(r"(verify|report|show|cat) out\b", code) and "--output out " not in code:
         tokenmill.run(SAMPLE, "out", vocab_size=500, format="bin" if ".bin" in code else "parquet")
     if "row == " not in code:

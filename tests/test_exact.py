@@ -140,5 +140,5 @@ def test_the_same_bytes_however_the_shards_are_shared(
 def test_the_benchmark_corpus_has_a_portion_for_each_of_32_workers():
     files = [InputFile(f"{n}", LocalPlace(f"/{n}.json.gz"), 39_000_000, "0") for n in range(20)]
     shards = Divider(files, Reading()).shards(files)
-    assert [len(apportion(shards, workers)) for workers in (2, 32)] == [10, 60]
+    assert [len(apportion(shards, workers)) for workers in (2, 32)] == [10, 40]
     assert not worth_unpacking(shards, 32)

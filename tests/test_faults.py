@@ -33,6 +33,7 @@ class Scene:
         if kind != "fresh":
             self.run()
         if kind == "update":
+            tokenmill.report(self.out, quiet=True)
             (self.inputs / "0.jsonl").unlink()
             write_corpus(self.inputs / "1.jsonl", texts[40:44])
             write_corpus(self.inputs / "new.jsonl", texts[44:48])
@@ -101,7 +102,7 @@ def test_every_work_file_damaged_in_turn(tmp_path, texts, monkeypatch, job, stag
         monkeypatch.setattr("tokenmill.output.shards.shuffling._BANDS", 2)
         write_corpus(scene.inputs / "large.jsonl.gz", texts[100:160])
         held_out = write_corpus(tmp_path / "held.jsonl", texts[3:6])
-        scene.options |= {"shuffle": 1, "validation_inputs": held_out}
+        scene.options |= {"shuffle": 1, "validation_inputs": held_out, "workers": 2}
     scene.undisturbed()
     with faults(STAGES[stage], kills=True):
         scene.run()

@@ -5,9 +5,11 @@ import os
 import pickle
 import shutil
 import tarfile
+from functools import partial
 from pathlib import Path
 
 import pytest
+from helpers import reference_rows, rows_of
 from released.contents import contents_of
 
 import tokenmill
@@ -30,10 +32,10 @@ def restore(stored, tmp_path, monkeypatch):
 
     def restore(name):
         monkeypatch.chdir(shutil.copytree(stored / name, tmp_path / name))
-        for manifest in Path().glob("*/manifest.json"):
+        for manifest in Path().rglob("manifest.json"):
             manifest.write_text(manifest.read_text().replace('"/corpus/', f'"{tmp_path}/'))
-        for file in json.loads(Path("out/manifest.json").read_bytes())["inputs"]:
-            if os.path.exists(file["path"]):
+            inputs = json.loads(manifest.read_bytes())["inputs"] if "out" in manifest.parts else []
+            for file in (each for each in inputs if os.path.exists(each["path"])):
                 os.utime(file["path"], ns=(int(file["version"]),) * 2)
         return Path("out")
 
@@ -93,3 +95,24 @@ def test_a_pickle_and_a_state_dict(stored, model):
     unpickled = pickle.loads((stored / f"{model}.pickle").read_bytes())
     for tokenizer in (unpickled, tokenmill.Tokenizer.from_state_dict(state)):
         assert tokenizer.encode_batch(rows) == list(rows.values())
+
+
+@pytest.mark.parametrize("name", ["parquet", "packed", "bin"])
+def test_a_copy_is_told_from_a_file_of_the_same_size(restore, name):
+    output, (command, options) = restore(name), JOBS[name]
+    job = partial(getattr(tokenmill, command), output=output, on_missing="keep", **options)
+    data = Path("in/day2.jsonl").read_bytes()
+    Path("in/day2.jsonl").unlink()
+    Path("in/copy.jsonl").write_bytes(data)
+    with pytest.raises(tokenmill.TokenmillError, match="would hold its documents twice"):
+        job()
+    Path("in/copy.jsonl").write_bytes(data.replace(b"o", b"u"))
+    assert job().new_files == 1
+
+
+def test_an_output_that_long_names_left_without_a_manifest_is_mended(restore):
+    output, expected = restore("wedged"), json.loads(Path("texts.json").read_bytes())
+    assert not (output / "manifest.json").exists()
+    tokenmill.run("in", output, vocab_size=270, on_missing="keep")
+    assert rows_of(output) == reference_rows(output / "tokenizer", expected)
+    tokenmill.verify(output)

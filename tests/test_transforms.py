@@ -22,7 +22,6 @@ from helpers import (
 
 import tokenmill
 from tokenmill.models import make_model
-from tokenmill.output.shards.writing import WrittenShard
 from tokenmill.pipelines import open_pipeline
 from tokenmill.pipelines.runners.local import local_pipeline
 from tokenmill.transforms import (
@@ -36,6 +35,7 @@ from tokenmill.transforms import (
     WriteCounts,
     WriteShards,
 )
+from tokenmill.transforms.encode import WrittenShard
 from tokenmill.work.task import Task
 
 MODEL = make_model("byte-bpe", vocab_size=1500)
@@ -163,3 +163,16 @@ def test_workers_take_tasks_as_they_come_free():
     with open_pipeline(workers=2) as pipeline:
         tasks = pipeline | beam.Create([Meet(None, n) for n in range(10)], reshuffle=False)
         assert_that(tasks | RunTasks(Meet), equal_to(range(10)))
+
+
+def test_flattened_collections_cannot_overwrite_each_other(tmp_path, output):
+    def both(pipeline, more):
+        reading = {n: ReadCorpus(write_corpus(tmp_path / f"{n}.jsonl", [n])) for n in "ab"}
+        return [pipeline | n >> more(each) for n, each in reading.items()] | beam.Flatten()
+
+    with pytest.raises(Exception, match="both wrote"), local_pipeline(1) as pipeline:
+        both(pipeline, lambda read: read) | WriteShards(output, tmp_path / "shards")
+    pipeline = local_pipeline(1)
+    words = both(pipeline, lambda read: read | CountWords(MODEL, work=tmp_path / "work"))
+    with pytest.raises(Exception, match="both wrote"), pipeline:
+        words | WriteCounts(MODEL, tmp_path / "counts")

@@ -6,7 +6,8 @@ and `config="job.toml"`, and raises `TokenmillError` where the command prints an
 
 import logging
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pkgutil import resolve_name
 from typing import Any
 
@@ -71,7 +72,8 @@ def _call(command: str, /, **options: Any) -> Any:
 def execute(command: str, settings: Settings) -> Any:
     """Run a command whose options are checked."""
     try:
-        return load(command)(settings)
+        with _without_logs():
+            return load(command)(settings)
     except TokenmillError:
         raise
     except (OSError, MemoryError) as error:
@@ -79,14 +81,20 @@ def execute(command: str, settings: Settings) -> Any:
 
 
 def load(command: str) -> Callable[[Settings], Any]:
-    """Import a command's function, hiding Beam's warnings about missing cloud libraries."""
+    """Import a command's function."""
     package = "pipelines" if command in JOBS else "inspection"
-    root, silence = logging.getLogger(), logging.NullHandler()
-    root.addHandler(silence)
-    try:
+    with _without_logs():
         function: Callable[[Settings], Any] = resolve_name(
             f"tokenmill.{package}.{command}:{command}"
         )
-    finally:
-        root.removeHandler(silence)
     return function
+
+
+@contextmanager
+def _without_logs() -> Iterator[None]:
+    """Beam warns of missing cloud libraries, and logs each error that it goes on to raise."""
+    logging.getLogger().addHandler(silence := logging.NullHandler())
+    try:
+        yield
+    finally:
+        logging.getLogger().removeHandler(silence)

@@ -46,6 +46,23 @@ class CreateLarge(beam.PTransform):  # type: ignore[misc]
         return pipeline | beam.Impulse() | "Unpack" >> unpack.with_output_types(self._kind)
 
 
+class RefuseRepeats(beam.PTransform):  # type: ignore[misc]
+    """Takes the paths of written files, and fails the pipeline if one replaced another."""
+
+    def __init__(self, advice: str) -> None:
+        super().__init__()
+        self._advice = advice
+
+    def expand(self, paths: PCollection) -> PCollection:
+        advice = self._advice
+
+        def check(path: str, times: int) -> None:
+            if times > 1:
+                raise TokenmillError(f"Flattened collections both wrote {path}. {advice}")
+
+        return paths | beam.combiners.Count.PerElement() | beam.MapTuple(check)
+
+
 def folder_to_write(folder: Folder, work: Work | None) -> tuple[Store, bool]:
     """The folder, and whether it is a command's staging folder.
 

@@ -19,7 +19,14 @@ from tokenmill.counts.tasks import (
 from tokenmill.kernels.lattice import sum_pairs
 from tokenmill.models import Model
 from tokenmill.settings.options import OPTIONS
-from tokenmill.transforms.base import CreateLarge, Folder, PCollection, Transform, folder_to_write
+from tokenmill.transforms.base import (
+    CreateLarge,
+    Folder,
+    PCollection,
+    RefuseRepeats,
+    Transform,
+    folder_to_write,
+)
 from tokenmill.transforms.read import as_portions
 from tokenmill.transforms.tasks import OnWorkers, Outcome, PlanTasks, RunTasks, Spread
 from tokenmill.work.task import Work
@@ -101,9 +108,10 @@ class WriteCounts(Transform):
             StorePartition
         )
         stored = tasks | RunTasks(StorePartition, self._work)
-        return self._give(
-            stored | beam.Map(lambda each: str(each.file.place)).with_output_types(str), stored
-        )
+        paths = stored | beam.Map(lambda each: str(each.file.place)).with_output_types(str)
+        if not self._is_staged:
+            paths | RefuseRepeats("Flatten the documents before one CountWords.")
+        return self._give(paths, stored)
 
 
 class CountPairs(beam.PTransform):  # type: ignore[misc]

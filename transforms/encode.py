@@ -1,7 +1,8 @@
 """Encoding documents with a saved tokenizer."""
 
 import os
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import apache_beam as beam
@@ -14,12 +15,11 @@ from tokenmill.corpus.tally import metrics_of
 from tokenmill.counts.chunk_cache import ChunkCache
 from tokenmill.errors import TokenmillError, UsageError, suggest
 from tokenmill.output.shards.carrying import CarriedRows
-from tokenmill.output.shards.encoding import EncodePortion, Encoding
+from tokenmill.output.shards.encoding import Encoded, EncodePortion, Encoding
 from tokenmill.output.shards.shuffling import Gather, Relay, Scatter
-from tokenmill.output.shards.writing import WrittenShard
 from tokenmill.settings.config import make_settings
 from tokenmill.settings.options import RULES, Settings
-from tokenmill.transforms.base import Folder, PCollection, Transform, folder_to_write
+from tokenmill.transforms.base import Folder, PCollection, RefuseRepeats, Transform, folder_to_write
 from tokenmill.transforms.read import as_portions
 from tokenmill.transforms.tasks import OnWorkers, Outcome, PlanTasks, RunTasks
 from tokenmill.work.task import Advance, Work
@@ -78,6 +78,20 @@ class EncodeDocuments(_WithTokenizer):
         return as_portions(documents) | OnWorkers(encode, pa.Table, self._encoding())
 
 
+@dataclass(frozen=True)
+class WrittenShard:
+    path: str
+    documents: int
+    tokens: int
+    sha256: str
+
+
+def _records(result: Encoded) -> Iterator[WrittenShard]:
+    for shard in result.shards:
+        file = shard.files[0]
+        yield WrittenShard(str(file.place), shard.documents, shard.tokens, file.checksum)
+
+
 class WriteShards(_WithTokenizer):
     """`ReadCorpus`'s portions in, a `WrittenShard` for each file out.
 
@@ -111,9 +125,9 @@ class WriteShards(_WithTokenizer):
             results = (scattered, pipeline | gathering | RunTasks(Gather, work)) | beam.Flatten()
         else:
             results = self._encode(portions, encoding, EncodePortion, self._folder)
-        shards = results | beam.FlatMap(lambda result: result.shards).with_output_types(
-            WrittenShard
-        )
+        shards = results | beam.FlatMap(_records).with_output_types(WrittenShard)
+        if not self._is_staged:
+            shards | beam.Map(lambda s: s.path) | RefuseRepeats("Give one ReadCorpus all inputs.")
         return self._give(shards, results)
 
     def _encode(

@@ -13,6 +13,7 @@ import os
 import pickle
 import shutil
 import tarfile
+from contextlib import suppress
 from pathlib import Path
 
 import datasets
@@ -119,6 +120,21 @@ def make(name, command, options):
     (ROOT / name / "expected.json").write_text(json.dumps(expected))
 
 
+def wedge():
+    """Update until a shard's name is too long, which leaves a journal and no manifest."""
+    os.makedirs(ROOT / "wedged/in")
+    os.chdir(ROOT / "wedged")
+    days, nights = [f"la ruota gira {n}" for n in range(45)], ["oggi"]
+    for number, text in enumerate(days):
+        write(f"in/day{number:02}.jsonl", [text])
+    with suppress(Exception):
+        for number in range(len(days)):
+            write("in/today.jsonl", nights := [*nights, f"notte {number}"])
+            tokenmill.run("in", "out", vocab_size=270, on_missing="keep", quiet=True)
+            os.remove(f"in/day{number:02}.jsonl")
+    Path("texts.json").write_text(json.dumps(days + nights))
+
+
 def save_tokenizers():
     for model, size in {"byte-bpe": 320, "wordpiece": 200, "sentencepiece-bpe": 400}.items():
         tokenizer = tokenmill.Tokenizer(model, vocab_size=size).train_from_texts(TEXTS)
@@ -132,6 +148,7 @@ ROOT.mkdir()
 try:
     for name, (command, options) in JOBS.items():
         make(name, command, options)
+    wedge()
     save_tokenizers()
     with tarfile.open(HERE / "outputs.tar.xz", "w:xz") as archive:
         archive.add(ROOT, ".")

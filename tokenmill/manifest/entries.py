@@ -11,14 +11,13 @@ NAME = "manifest.json"
 CARD, REPORT, REPORT_FIGURES = "README.md", "report.html", "report.json"
 
 _PART = r"part-\d+(-\d+)*"
-FileName = Annotated[
-    str,
-    Meta(
-        pattern=rf"\A(README\.md|tokenizer/[^./\0][^/\0]*"
-        rf"|counts/words-\d+\.parquet|data/(train|validation)/{_PART}\.(parquet|bin|idx|lengths))\Z"
-    ),
-]
-"""Every name that a job writes. No other is ever removed, whatever a manifest says."""
+_NAMES = (
+    r"README\.md|tokenizer/[^./\0][^/\0]*|counts/words-\d+\.parquet"
+    rf"|data/(train|validation)/{_PART}\.(parquet|bin|idx|lengths)"
+)
+FileName = Annotated[str, Meta(pattern=rf"\A({_NAMES})\Z")]
+OwnName = Annotated[str, Meta(pattern=rf"\A({_NAMES}|(manifest|report)\.json|report\.html)\Z")]
+"""Every name that tokenmill writes. No other is ever removed, whatever a manifest says."""
 GroupName = Annotated[str, Meta(pattern=rf"\A{_PART}\Z")]
 Count = Annotated[int, Meta(ge=0)]
 

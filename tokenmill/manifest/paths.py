@@ -2,11 +2,12 @@
 
 typed                  with --output    stored as
 corpus/a.jsonl         out              ../corpus/a.jsonl      (from the output folder)
-corpus/a.jsonl         s3://b/out       $PWD/corpus/a.jsonl
+corpus/a.jsonl         s3://b/out       $PWD-1a2b3c4d/corpus/a.jsonl
 /home/me/a.jsonl       anything         ~/a.jsonl
 /data/a.jsonl          anything         /data/a.jsonl
 """
 
+import hashlib
 import os
 from collections.abc import Callable, Iterable
 from pathlib import PurePath
@@ -72,13 +73,18 @@ def shortener(typed: Iterable[str], output: str) -> Rename:
             bases[project] = os.path.relpath(project, folder)
         else:
             above = (os.path.abspath("../" * n) for n in reversed(range(climbs + 1)))
-            bases |= {each: "$PWD" + "/.." * (climbs - n) for n, each in enumerate(above)}
+            bases |= {each: _current() + "/.." * (climbs - n) for n, each in enumerate(above)}
     return with_prefixes(sorted((b for b in bases.items() if b[0].strip("/")), reverse=True))
+
+
+def _current() -> str:
+    """Stands for the current folder. The hash tells it from another project's."""
+    return f"$PWD-{hashlib.sha256(os.getcwdb()).hexdigest()[:8]}"
 
 
 def absolute_in(folder: Place) -> Rename:
     """The inverse of a `shortener`, for the manifest of this folder."""
-    bases = {"~": os.path.expanduser("~"), "$PWD": os.getcwd()}
+    bases = {"~": os.path.expanduser("~"), _current(): os.getcwd()}
     if isinstance(folder, LocalPlace):
         bases |= {".": folder.address, "..": f"{folder.address}/.."}
 

@@ -1,6 +1,7 @@
 """How a job's input differs from what its output holds already. Files are known by their names."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -9,6 +10,9 @@ from tokenmill.errors import TokenmillError
 from tokenmill.manifest import InputEntry, Manifest
 from tokenmill.manifest.paths import with_input_names
 
+SameRows = Callable[[str, str], bool]
+"""Whether two inputs gave the same rows."""
+
 
 @dataclass(frozen=True)
 class Changes:
@@ -16,7 +20,7 @@ class Changes:
     """All that there are now."""
     new: list[str]
     changed: set[str]
-    kept: set[str]
+    kept: dict[str, InputEntry]
     """Files that are gone, and whose documents stay."""
     dropped: set[str]
     affects_validation: bool
@@ -52,35 +56,38 @@ def find_changes(
             f"The input has lost {missing[0]}{more} since the last run. Add --on-missing keep "
             "to keep those documents, or --on-missing drop to remove them."
         )
-    kept = set(missing if on_missing == "keep" else ())
+    kept = {name: before[name] for name in missing if on_missing == "keep"}
     new = [name for name in now if name not in before]
     changed = {name for name in now.keys() & before if now[name].identity != before[name].identity}
-    dropped = before.keys() - now.keys() - kept
-
-    # An entry of format version 1 has no hash of its texts, so only its size and time can tell.
-    unhashed = (
-        before[name] for name in kept if before[name].documents and not before[name].text_hash
-    )
-    gone = {entry.identity[1:]: entry.path for entry in unhashed}
-    for name in (*new, *changed):
-        if twin := gone.get(now[name].identity[1:]):
-            raise _held_twice(name, twin)
+    dropped = before.keys() - now.keys() - kept.keys()
     is_held_out = [now[name].held_out for name in (*new, *changed)]
     is_held_out += (before[name].held_out for name in (*changed, *dropped))
     return Changes(now, new, changed, kept, dropped, any(is_held_out))
 
 
-def check_not_renamed(changes: Changes, inputs: Sequence[InputEntry]) -> None:
+def check_not_renamed(changes: Changes, inputs: Sequence[InputEntry], same_rows: SameRows) -> None:
     """Refuse a file that has just been found to hold the very documents of one that is kept."""
-    gone = {each.text_hash: each.path for each in inputs if each.missing and each.text_bytes}
+    fresh, gone = {*changes.new, *changes.changed}, defaultdict[object, list[str]](list)
+    for each in changes.kept.values():  # An entry of format version 1 has no hash of its texts.
+        gone[each.text_hash or (each.bytes, each.documents, each.text_bytes)].append(each.path)
+    for entry in (each for each in inputs if each.path in fresh and each.text_bytes):
+        alike = gone[entry.bytes, entry.documents, entry.text_bytes]
+        for twin in gone[entry.text_hash] or (n for n in alike if same_rows(n, entry.path)):
+            raise TokenmillError(
+                f"{entry.path} is a copy of {twin}, which is gone, so --on-missing keep would hold "
+                "its documents twice. Leave it out of INPUT, or give --on-missing drop."
+            )
+
+
+def check_comparable(changes: Changes, to_read: Sequence[InputFile]) -> None:
+    """Keeping the validation inputs' documents out of train takes the text of both sides."""
     fresh = {*changes.new, *changes.changed}
-    for entry in inputs:
-        if entry.path in fresh and (twin := gone.get(entry.text_hash)):
-            raise _held_twice(entry.path, twin)
-
-
-def _held_twice(name: str, twin: str) -> TokenmillError:
-    return TokenmillError(
-        f"{name} is a copy of {twin}, which is gone, so --on-missing keep would hold its documents "
-        "twice. Leave it out of INPUT, or give --on-missing drop."
-    )
+    sides = {
+        file.held_out: file.name for file in to_read if file.name in fresh or not file.held_out
+    }
+    for entry in changes.kept.values():
+        if entry.documents and (other := sides.get(not entry.held_out)):
+            raise TokenmillError(
+                f"{entry.path} is gone, so it cannot be compared with {other}, and a document "
+                "could be in both train and validation. Restore it, or give --on-missing drop."
+            )

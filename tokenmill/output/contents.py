@@ -23,7 +23,7 @@ from tokenmill.manifest import (
 )
 from tokenmill.output.plan import Plan
 from tokenmill.output.recipe import Recipe
-from tokenmill.output.shards.writing import SPLITS, WrittenShard
+from tokenmill.output.shards.writing import SPLITS, ShardFiles
 from tokenmill.work.files import WrittenFile
 
 _SUMMED = ("documents", "validation_documents", "empty_documents", "text_bytes", "skipped_records")
@@ -111,7 +111,7 @@ def shard_contents(
     plan: Plan,
     earlier: Manifest | None,
     accounts: Sequence[Account],
-    written: Sequence[WrittenShard],
+    written: Sequence[ShardFiles],
     layout: LayoutEntry | None,
     *,
     is_shuffled: bool,
@@ -126,8 +126,8 @@ def shard_contents(
     groups |= {rows.name: rows.group for rows in plan.to_carry}
     for split in SPLITS:
         traces = {} if is_shuffled else _traces(plan, accounts, split)
-        by_name = defaultdict[str, list[WrittenShard]](list)
-        for shard in sorted(written, key=lambda shard: shard.path):
+        by_name = defaultdict[str, list[ShardFiles]](list)
+        for shard in sorted(written, key=lambda shard: shard.files[0].place.name):
             by_name[shard.name] += [shard] * (shard.split == split)
         for name, some in by_name.items():
             for number, shard in enumerate(some):

@@ -10,14 +10,14 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
 
 from tokenmill import manifest
 from tokenmill.errors import TokenmillError
-from tokenmill.manifest.entries import FileName
+from tokenmill.manifest.entries import FileName, OwnName
 from tokenmill.storage import LocalPlace, Store, for_each
 from tokenmill.work.files import WrittenFile, read_sealed, seal
 
@@ -31,7 +31,7 @@ _StagedName = Annotated[str, Meta(pattern=r"\A\.tokenmill/staging(/[^./\0][^/\0]
 
 
 class Journal(Struct, frozen=True):
-    remove: list[FileName | Literal["manifest.json", "report.html", "report.json"]]
+    remove: list[OwnName]
     move: dict[FileName, _StagedName]
     """By final name, where each new file is staged."""
     manifest: str

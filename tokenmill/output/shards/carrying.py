@@ -1,6 +1,7 @@
 """Rows whose input is gone, taken from the published shards to make a shard again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from hashlib import sha256
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from tokenmill.corpus.documents import Origin, Use
 from tokenmill.errors import TokenmillError
-from tokenmill.manifest import InputEntry
+from tokenmill.manifest import InputEntry, ShardEntry
 from tokenmill.output.shards.layout import Layout
 from tokenmill.output.shards.writing import VALIDATION
 from tokenmill.storage import Place
@@ -45,8 +46,8 @@ class CarriedRows:
 
     def read(self) -> Iterator[Rows]:
         for files, split, start, stop in self._spans:
-            for place, sha256 in files:
-                if not place.entry() or place.sha256() != sha256:
+            for place, checksum in files:
+                if not place.entry() or place.sha256() != checksum:
                     raise TokenmillError(
                         f"{place} is damaged, and some of its input is gone; restore either, "
                         "or give --on-missing drop."
@@ -58,3 +59,17 @@ class CarriedRows:
                 labels.uses[:] = Use.HELD_OUT if split == VALIDATION else Use.COUNTED
                 yield Rows(ids, labels._replace(origin=Origin(self.name)))
                 before += rows.ids.rows
+
+
+def hash_of_rows(
+    path: str, shards: Sequence[ShardEntry], place_of: Callable[[str], Place], layout: Layout
+) -> bytes:
+    """A hash of the ids that one input file gave."""
+    digest = sha256()
+    for shard in shards:
+        if any(is_own := [trace.path == path for trace in shard.inputs]):
+            unread = np.repeat(is_own, [trace.documents for trace in shard.inputs])
+            for rows in layout.read(place_of(shard.path)):
+                own, unread = np.split(unread, [rows.ids.rows])
+                digest.update(rows.take(np.flatnonzero(own)).ids.flat.tobytes())
+    return digest.digest()

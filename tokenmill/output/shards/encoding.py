@@ -18,7 +18,7 @@ from tokenmill.errors import changed_while_read
 from tokenmill.manifest import LayoutEntry
 from tokenmill.output.shards.carrying import CarriedRows
 from tokenmill.output.shards.layout import SHARD_TOKENS, Layout
-from tokenmill.output.shards.writing import WrittenShard, write_shard
+from tokenmill.output.shards.writing import ShardFiles, write_shard
 from tokenmill.settings.options import Settings
 from tokenmill.storage import Store
 from tokenmill.tokenization.encoding import Encoder, RowOptions, load_encoder
@@ -97,7 +97,7 @@ class Encoded(Struct, frozen=True):
     """What a task read, and the shards that it wrote or the spills that it left for shuffling."""
 
     accounts: list[Account] = field(default_factory=list)
-    shards: list[WrittenShard] = field(default_factory=list)
+    shards: list[ShardFiles] = field(default_factory=list)
     spills: list[Spill] = field(default_factory=list)
     stored_bytes: int = 0
     worker: tuple[str, int] = field(default_factory=this_worker)
@@ -113,7 +113,7 @@ class EncodingTask(Task[Encoded]):
 
     def _write(
         self, name: str, rows: Iterable[Rows], keep: tuple[Kept, ...]
-    ) -> Iterator[WrittenShard]:
+    ) -> Iterator[ShardFiles]:
         stem: Store = self.folder / (f"{self.key}-{name}" if self.is_staged else name)
         return write_shard(
             name, rows, self.encoding.layout_with(keep), self.encoding.unknown_id, stem
@@ -141,7 +141,7 @@ class EncodePortion(EncodingTask):
 
         return self._with_rows(attempt)
 
-    def _store(self, rows: Iterable[Rows]) -> tuple[list[WrittenShard], list[Spill]]:
+    def _store(self, rows: Iterable[Rows]) -> tuple[list[ShardFiles], list[Spill]]:
         by_shard = groupby(rows, lambda batch: batch.labels.origin.shard)
         return [
             each for name, some in by_shard for each in self._write(name, some, self.portion.keep)

@@ -27,7 +27,7 @@ from tokenmill.kernels.arrow import numbers_from_arrow, numbers_to_arrow
 from tokenmill.kernels.ragged import Array, concatenate
 from tokenmill.kernels.xxh64 import hash_rows
 from tokenmill.output.shards.encoding import Encoded, EncodePortion, Encoding, EncodingTask
-from tokenmill.output.shards.writing import WrittenShard
+from tokenmill.output.shards.writing import ShardFiles
 from tokenmill.storage import Store
 from tokenmill.tokenization.rows import Rows
 from tokenmill.work.exchange import Parcel, Spill, parcels_for, receive, write_spill
@@ -52,7 +52,7 @@ class Scatter(EncodePortion):
     def identity(self) -> object:
         return super().identity, self.seed
 
-    def _store(self, rows: Iterable[Rows]) -> tuple[list[WrittenShard], list[Spill]]:
+    def _store(self, rows: Iterable[Rows]) -> tuple[list[ShardFiles], list[Spill]]:
         bounds = [(band << 64) // _BANDS for band in range(_BANDS)]
         return [], list(_spill(self._with_draws(rows), bounds, self.folder / self.key))
 

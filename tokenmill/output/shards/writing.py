@@ -18,7 +18,7 @@ SPLITS: tuple[SplitName, SplitName] = ("train", "validation")
 TRAIN, VALIDATION = SPLITS
 
 
-class WrittenShard(Struct, frozen=True):
+class ShardFiles(Struct, frozen=True):
     """One file of rows, with any index that its format has."""
 
     name: str
@@ -30,18 +30,10 @@ class WrittenShard(Struct, frozen=True):
     unknown_tokens: int
     files: list[WrittenFile]
 
-    @property
-    def path(self) -> str:
-        return str(self.files[0].place)
-
-    @property
-    def sha256(self) -> str:
-        return self.files[0].checksum
-
 
 def write_shard(
     name: str, batches: Iterable[Rows], layout: Layout, unknown_id: int | None, stem: Store
-) -> Iterator[WrittenShard]:
+) -> Iterator[ShardFiles]:
     """Write files whose names begin with the stem's. A split with no document gets none."""
     train, validation = (_SplitWriter(name, split, layout, unknown_id, stem) for split in SPLITS)
     with train, validation:
@@ -64,7 +56,7 @@ class _SplitWriter(ExitStack):
         self._name, self._split, self._layout, self._unknown_id = name, split, layout, unknown_id
         self._stem = stem if split == TRAIN else stem.parent / f"{stem.name}-{split}"
         self._most_tokens = layout.shard_size - layout.shard_size % (layout.pack or 1)
-        self._finished: list[WrittenShard] = []
+        self._finished: list[ShardFiles] = []
         self._files: list[Writer] = []
         self._documents = self._tokens = self._unknown = 0
 
@@ -84,12 +76,12 @@ class _SplitWriter(ExitStack):
             if rows.ids.rows:
                 self.finish()
 
-    def finish(self) -> list[WrittenShard]:
+    def finish(self) -> list[ShardFiles]:
         """Close the open files, and return all that are finished."""
         self.close()
         if files := [file.written for file in self._files]:
             sizes = self._documents, self._tokens, self._unknown
-            self._finished.append(WrittenShard(self._name, self._split, *sizes, files))
+            self._finished.append(ShardFiles(self._name, self._split, *sizes, files))
         self._files, self._documents, self._tokens, self._unknown = [], 0, 0, 0
         return self._finished
 
