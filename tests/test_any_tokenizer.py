@@ -299,3 +299,16 @@ def test_a_merge_that_spells_a_special_token():
     tokenizer = tokenmill.Tokenizer(regex=r"\S+|\s+").train_from_texts(["a </s> b"] * 5)
     for row in tokenizer.encode_batch(["a </s> b"] * 30_000)[0], tokenizer.encode("a </s> b"):
         assert tokenizer.decode(row) == "a </s> b"
+
+
+def test_a_whole_document_that_cannot_fit_in_memory_is_refused(monkeypatch):
+    monkeypatch.setattr("tokenmill.tokenization.spec.reference.memory_limit", lambda: 100_000_000)
+    words, one_word = "la ruota " * 120_000, "a" * 1_080_000
+    fast = tokenmill.Tokenizer(vocab_size=270).train_from_texts([words])
+    assert fast.decode(fast.encode(words)) == words
+
+    whole = tokenmill.Tokenizer(regex=r"\s+|\S+", vocab_size=270).train_from_texts(["la ruota"])
+    for step in (whole.encode_batch, whole.train_from_texts):
+        with pytest.raises(TokenmillError, match=r"1 MB of text that start 'la ruota .*Split that"):
+            step(["gira", words])
+    assert whole.decode(whole.encode(one_word)) == one_word

@@ -1,4 +1,4 @@
-"""A folder is the tokenizer that `AutoTokenizer` loads from it."""
+"""A folder gives the ids that `AutoTokenizer` gives, or is refused."""
 
 import gzip
 import hashlib
@@ -146,6 +146,57 @@ def test_a_class_that_renumbers_its_pieces_is_refused(tmp_path):
         find_saved(tmp_path)
     library = sentencepiece.SentencePieceProcessor(str(tmp_path / "tokenizer.model"))
     assert encoded(find_saved(tmp_path / "tokenizer.model"), PROBES) == library.encode(PROBES)
+
+
+def saved_by_class(folder, kind):
+    """A folder whose config leaves everything to its class, as the oldest on the Hub do."""
+    model = "wordpiece" if kind == "Bert" else "byte-bpe"
+    Tokenizer(model, vocab_size=SIZE).train_from_texts(TEXTS).save(folder)
+    model = find_saved(folder).json("tokenizer.json")["model"]
+    merges = {"merges": list(map(tuple, model["merges"]))} if "merges" in model else {}
+    getattr(transformers, f"{kind}Tokenizer")(model["vocab"], **merges).save_pretrained(folder)
+    write(folder, tokenizer_config={"tokenizer_class": f"{kind}Tokenizer"})
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("kind", "option", "value"),
+    [
+        ("GPT2", "add_prefix_space", True),
+        ("Bert", "do_lower_case", False),
+        ("Bert", "strip_accents", False),
+        ("Bert", "tokenize_chinese_chars", False),
+    ],
+)
+def test_a_config_that_contradicts_its_tokenizer_json(tmp_path, kind, option, value):
+    source, texts = saved_by_class(tmp_path / "source", kind), ["La ruota è 日本語"]
+    config = {"tokenizer_class": f"{kind}Tokenizer"}
+    write(source, tokenizer_config=config | {option: not value})
+    of_file = encoded(find_saved(source), texts)
+    write(source, tokenizer_config=config | {option: value})
+    with pytest.raises(TokenmillError, match=f"sets {option} to {str(value).lower()}"):
+        find_saved(source)
+    find_saved(source, as_stored=True)
+
+    for named in (source / "tokenizer.json", (source / "tokenizer.json").as_uri()):
+        Tokenizer.from_file(named).save(tmp_path / "copy")
+        assert encoded(find_saved(tmp_path / "copy"), texts) == of_file
+    assert transformers.AutoTokenizer.from_pretrained(tmp_path / "copy")(texts).input_ids == of_file
+    theirs = transformers.AutoTokenizer.from_pretrained(source)
+    theirs.save_pretrained(source)
+    assert encoded(find_saved(source), texts) == theirs(texts).input_ids != of_file
+
+
+@pytest.mark.parametrize("kind", ["Bert", "DistilBert", "Roberta", "GPT2"])
+def test_a_copy_has_what_the_class_supplied(tmp_path, kind):
+    source = saved_by_class(tmp_path / "source", kind.removeprefix("Distil"))
+    write(source, tokenizer_config={"tokenizer_class": f"{kind}Tokenizer"})
+    Tokenizer.from_file(source).save(tmp_path / "copy")
+    theirs, copy = map(transformers.AutoTokenizer.from_pretrained, (source, tmp_path / "copy"))
+    assert copy.special_tokens_map.items() >= theirs.special_tokens_map.items()
+    assert dict(copy("la ruota", "gira")) == dict(theirs("la ruota", "gira"))
+    stored = load_encoder(find_saved(source, as_stored=True)).backend.complete_files()
+    assert b"sep_token" not in stored["tokenizer_config.json"]
 
 
 def test_a_sentencepiece_model_under_another_name(tmp_path):

@@ -22,7 +22,7 @@ from tokenmill.tokenization.spec.folder import (
     as_json,
 )
 from tokenmill.tokenization.spec.reference import Spec
-from tokenmill.tokenization.spec.roles import USUAL_SPELLINGS, candidates
+from tokenmill.tokenization.spec.roles import GPT2_EOS, USUAL_SPELLINGS, candidates
 from tokenmill.tokenization.words import WordRule
 
 _BART_RULE = WordRule((), (byte_level(use_regex=True),), in_bytes=True)
@@ -135,11 +135,24 @@ class JsonBackend:
         config = self._config
         # Most classes put steps of their own in place of the file's, and so may give other ids.
         is_bart = config.get("tokenizer_class") == "BartTokenizer" and self.word_rule == _BART_RULE
+        is_bart &= self._saved.as_stored or not config.get("add_prefix_space")
         if is_bart or config.get("tokenizer_class") == GENERIC_CLASS:
             return files
-        roles = {f"{role}_token": token for role, (token, _) in self.special_tokens.items()}
+        roles: Spec = {f"{role}_token": token for role, (token, _) in self.special_tokens.items()}
         kept = {key: value for key, value in config.items() if key not in _OVERRIDES}
+        roles |= {} if self._saved.as_stored else self._class_defaults()
         return files | {CONFIG: as_json({"tokenizer_class": GENERIC_CLASS} | roles | kept, 2)}
+
+    def _class_defaults(self) -> Spec:
+        """What the classes of BERT, RoBERTa and GPT-2 supply, and so their configs leave out."""
+        kind, roles = str(self._config.get("tokenizer_class")), self.special_tokens
+        if "mask" in roles and list(map(len, self.template)) == [1, 1]:
+            cls, sep = (self.token_of(number) for (number,) in self.template)
+            types = ["token_type_ids"] if cls == "[CLS]" and "DistilBert" not in kind else []
+            inputs = ["input_ids", *types, "attention_mask"]
+            return {"cls_token": cls, "sep_token": sep, "model_input_names": inputs}
+        is_gpt2 = {token for token, _ in roles.values()} == {GPT2_EOS}
+        return {"unk_token": GPT2_EOS} if is_gpt2 else {}
 
     @cached_property
     def _model(self) -> Spec:

@@ -36,6 +36,47 @@ class _AddedTokens(msgspec.Struct):
     added_tokens: list[Spec] = []
 
 
+class _Steps(msgspec.Struct):
+    normalizer: Spec | None = None
+    pre_tokenizer: Spec | None = None
+
+
+def check_options(saved: Saved) -> None:
+    """Refuse a config that contradicts the tokenizer.json, since only some classes obey it."""
+    config = saved.config()
+    if config.get("tokenizer_class") in (GENERIC_CLASS, "TokenizersBackend"):
+        return
+    try:
+        actual = _options_of(msgspec.json.decode(saved.text(SPEC), type=_Steps))
+    except (msgspec.DecodeError, KeyError, TypeError):
+        return  # The library names the fault when it loads the file.
+    for key, value in actual.items():
+        if config.get(key) not in (None, value):
+            raise TokenmillError(
+                f"{saved.name}: its {CONFIG} sets {key} to {str(config[key]).lower()}, and its "
+                f"{SPEC} does the opposite. Name the {SPEC} itself to use that file's ids, or "
+                "save the folder again with AutoTokenizer to use the ids that it gives."
+            )
+
+
+def _options_of(steps: _Steps) -> dict[str, bool]:
+    """What the steps of a tokenizer.json do, under the names that a config has for it."""
+    options, prefixes = {}, []
+    for step in (
+        *components.parts_of("normalizers", steps.normalizer),
+        *components.parts_of("pretokenizers", steps.pre_tokenizer),
+    ):
+        if step["type"] == "BertNormalizer":
+            strips = step.get("strip_accents")
+            options["do_lower_case"] = step["lowercase"]
+            options["strip_accents"] = step["lowercase"] if strips is None else strips
+            options["tokenize_chinese_chars"] = step["handle_chinese_chars"]
+        elif step["type"] in ("ByteLevel", "Metaspace", "Prepend"):
+            is_off = step.get("add_prefix_space") is False or step.get("prepend_scheme") == "never"
+            prefixes.append(not is_off)
+    return options | {"add_prefix_space": any(prefixes)} if prefixes else options
+
+
 @lru_cache(maxsize=2)
 def with_declared_tokens(saved: Saved) -> Saved:
     """The files, with a tokenizer.json that holds every token that the others declare."""

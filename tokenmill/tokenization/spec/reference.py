@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import tokenizers
 
 from tokenmill.errors import TokenmillError
+from tokenmill.system.machine import memory_limit
 
 Spec = dict[str, Any]
 """A tokenizer.json, or a part of one."""
@@ -16,6 +17,9 @@ Result = TypeVar("Result")
 
 _PROBE_ID = 2**32 - 2
 _TOKEN_FIELDS = ("content", "single_word", "lstrip", "rstrip", "normalized", "special")
+_LONG_TEXT = 1_000_000
+_MEMORY_PER_BYTE, _MEMORY_PER_WORD = 60, 250
+"""The least that the library takes to split a text: it keeps the offsets of every byte."""
 
 
 @contextmanager
@@ -60,7 +64,22 @@ def normalizer(spec: Spec) -> Callable[[str], str]:
 
 def pre_tokenizer(spec: Spec) -> Callable[[str], list[str]]:
     split = _with_parts(pre_tokenizer=spec).pre_tokenizer.pre_tokenize_str
-    return _reporting_if_regex(spec, lambda text: [word for word, _ in split(text)])
+    words_of = _reporting_if_regex(spec, lambda text: [word for word, _ in split(text)])
+    return lambda text: words_of(_if_it_fits(text, words_of))
+
+
+def _if_it_fits(text: str, split: Callable[[str], Sequence[object]]) -> str:
+    """Refuse a text that would get the process killed. A hundredth of it shows its words."""
+    if len(text) >= _LONG_TEXT:
+        sample = "".join(text[at : at + 1000] for at in range(0, len(text), 100_000))
+        size, words, limit = len(text.encode()), 100 * len(split(sample)), memory_limit()
+        if (needed := _MEMORY_PER_BYTE * size + _MEMORY_PER_WORD * words) > limit:
+            raise TokenmillError(
+                f"This tokenizer takes the {size / 1e6:,.0f} MB of text that start {text[:30]!r} "
+                f"whole, which needs over {needed / 1e9:.1f} GB, and there are {limit / 1e9:.1f} "
+                "GB here. Split that document, or use a larger machine."
+            )
+    return text
 
 
 def _reporting_if_regex(spec: Spec, step: Callable[[str], Result]) -> Callable[[str], Result]:
@@ -97,6 +116,9 @@ class Tokenizer:
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The ids of each text, with no template."""
+        step = self._inner.pre_tokenizer
+        split = _reporting(self._failure)(step.pre_tokenize_str) if step else lambda _: ()
+        texts = [_if_it_fits(text, split) for text in texts]
         with _reporting(self._failure):
             return [
                 row.ids for row in self._inner.encode_batch_fast(texts, add_special_tokens=False)

@@ -11,7 +11,7 @@ from pathlib import Path
 from tokenmill.errors import MissingFileError, TokenmillError
 from tokenmill.storage import Place, is_url, place_of
 from tokenmill.tokenization import sentencepiece_proto
-from tokenmill.tokenization.spec.declared import with_declared_tokens
+from tokenmill.tokenization.spec.declared import check_options, with_declared_tokens
 from tokenmill.tokenization.spec.folder import (
     ADDED_TOKENS,
     CHAT_TEMPLATE,
@@ -58,7 +58,7 @@ def find_saved(source: str | os.PathLike[str], *, as_stored: bool = False) -> Sa
 
 def _copy(place: Place, folder: Path, as_stored: bool) -> Path:
     """Fetch a remote file, or the files of a remote folder that may be a tokenizer's."""
-    if not place.entry():
+    if not (is_file := place.entry()):
         place = place / "tokenizer" if (place / "tokenizer" / SPEC).entry() else place
     elif place.name == SPEC and place.CAN_LIST and not as_stored:
         place = place.parent
@@ -70,7 +70,7 @@ def _copy(place: Place, folder: Path, as_stored: bool) -> Path:
         if any(fnmatch(name, each) and depth == each.count("/") for each in _FETCHED):
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes((place / name).read_bytes())
-    return folder
+    return folder / SPEC if is_file else folder
 
 
 @cache
@@ -120,6 +120,8 @@ def _read(source: Path, name: str, as_stored: bool) -> Saved:
     if as_stored or not beside:
         return saved
     if SPEC in files:
+        if main != source:
+            check_options(saved)
         saved = replace(saved, files=files | _own_models(saved, folder))
     return with_declared_tokens(_with_more_templates(saved, folder))
 
