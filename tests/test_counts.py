@@ -12,8 +12,13 @@ from hypothesis import strategies as st
 
 import tokenmill
 from tokenmill import Tokenizer, TokenmillError
+from tokenmill.counts.counting import divide_counts
 from tokenmill.counts.stored import whole_weights
+from tokenmill.counts.word_counts import WordCounts
+from tokenmill.models import make_model
+from tokenmill.pipelines import open_pipeline
 from tokenmill.settings.options import MODELS
+from tokenmill.transforms import ReadCounts, TrainTokenizer, WriteCounts
 
 
 def trained(folder, **options):
@@ -33,6 +38,46 @@ def test_weights_are_like_repeating_the_text(tmp_path, texts, model):
     assert trained(tmp_path / "out", model=model, vocab_size=600, **sources) == files_of(
         tmp_path / "text"
     )
+
+
+@pytest.mark.parametrize("model", [*MODELS, "extend"])
+def test_nearby_weights_give_nearby_tokenizers(tmp_path, texts, model):
+    options = {"model": model}
+    if model == "extend":
+        Tokenizer(vocab_size=300).train_from_texts(texts[:5]).save(tmp_path / "old")
+        options = {"extend": tmp_path / "old"}
+    for name, some in (("a", texts[:20]), ("b", texts[20:40])):
+        words = Counter(f" {word}" for text in some for word in text.split())
+        table = pa.table({"word": list(words), "count": list(words.values())})
+        pq.write_table(table, tmp_path / f"{name}.parquet")
+    options |= {"counts": [tmp_path / "a.parquet", tmp_path / "b.parquet"], "vocab_size": 20_000}
+    options |= {"min_frequency": 2} if model in ("word", "char", "wordpiece") else {}
+    vocabs = []
+    for weight in (1, 1.001):
+        tokenmill.train(output=tmp_path / str(weight), weights=[1, weight], **options)
+        tokenizer = Tokenizer.from_file(tmp_path / str(weight))
+        vocabs.append(set(map(tokenizer.id_to_token, range(tokenizer.vocab_size))))
+    assert len(vocabs[0] & vocabs[1]) > 0.8 * len(vocabs[0] | vocabs[1])
+    assert len(vocabs[1]) == pytest.approx(len(vocabs[0]), rel=0.02)
+
+
+def test_divided_counts_keep_their_sum_and_every_word():
+    table = WordCounts.from_dict({str(number): 13 for number in range(5000)})
+    assert divide_counts(table, 10).counts.mean() == pytest.approx(1.3, abs=0.02)
+    assert set(divide_counts(table, 13).counts) == set(divide_counts(table, 99).counts) == {1}
+
+
+def test_a_weighted_sum_keeps_its_scale_in_a_pipeline_and_in_files(tmp_path, texts):
+    both, model = [tmp_path / "a", tmp_path / "b"], make_model("byte-bpe", vocab_size=20_000)
+    for folder, some in zip(both, (texts[:20], texts[20:40]), strict=True):
+        tokenmill.count(write_corpus(folder.with_suffix(".jsonl"), some), folder)
+    with open_pipeline() as pipeline:
+        words = pipeline | ReadCounts(model, both, work=tmp_path / "work", weights=[51, 49])
+        words | TrainTokenizer(model, tmp_path / "piped")
+        words | WriteCounts(model, tmp_path / "sum")
+    expected = trained(tmp_path / "cli", counts=both, weights=[51, 49], vocab_size=20_000)
+    assert files_of(tmp_path / "piped") == expected
+    assert trained(tmp_path / "again", counts=tmp_path / "sum", vocab_size=20_000) == expected
 
 
 def test_unigram_does_not_depend_on_the_scale_of_the_counts(tmp_path, corpus):
@@ -68,6 +113,7 @@ def test_counts_that_anyone_wrote_are_split_like_text(tmp_path):
         ({"word": [b"\xff"], "count": [1]}, "cannot read word counts"),
         ({"word": ["a"], "count": [2**62]}, "over 2"),
         ({"word": ["a"], "count": [0]}, "no words"),
+        (pa.table({"word": ["a"], "count": [1]}, metadata={"tokenmill.unit": "0"}), "whole number"),
     ],
 )
 def test_bad_counts(tmp_path, table, cause):

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from collections import Counter
 
 import pytest
 import sentencepiece
@@ -11,8 +12,10 @@ import transformers
 from helpers import SAMPLE, encoded, prose, read_texts, reference_rows
 
 from tokenmill import Tokenizer, TokenmillError
+from tokenmill.counts.word_counts import WordCounts
 from tokenmill.models import make_model
 from tokenmill.models.regex_dialect import to_oniguruma
+from tokenmill.models.sentencepiece_input import simplify
 from tokenmill.tokenization.encoding import load_encoder
 from tokenmill.tokenization.spec.saved import find_saved
 
@@ -173,6 +176,18 @@ def test_a_very_long_word(model):
     word = random_words("aé", 1000, 1)[0] * 70
     tokenizer = Tokenizer(model, vocab_size=300).train_from_texts([word])
     assert tokenizer.decode(tokenizer.encode(word)) == word
+
+
+@pytest.mark.parametrize("name", ["unigram", "sentencepiece-bpe"])
+def test_sentencepiece_does_not_depend_on_how_words_are_divided(name):
+    model = make_model(name, vocab_size=700)
+    words = list(Counter(f"▁{word}" for text in TEXTS for word in text.split()).items())
+    whole = [WordCounts.from_dict(dict(words))]
+    parts = [WordCounts.from_dict(dict(words[start::3][::-1])) for start in range(3)]
+    orders = [list(simplify(each, model._options(), 1024).to_dict()) for each in (whole, parts)]
+    assert orders[0] == orders[1]
+    first, second = (model.train(each, None, lambda done: None) for each in (whole, parts))
+    assert first.saved.files == second.saved.files
 
 
 def test_char_cuts_a_long_word_anywhere(monkeypatch):

@@ -71,6 +71,14 @@ def sum_counts(tables: Iterable[WordCounts]) -> WordCounts:
     return WordCounts(words.strings, totals[: len(words)])
 
 
+def divide_counts(table: WordCounts, unit: int) -> WordCounts:
+    """Each word's hash decides how it is rounded: of the words that come to 1.3, 30% get 2."""
+    if unit == 1:
+        return table
+    nudges = (hash_rows(*table.words) % 1021 / 1021 * unit).astype(np.int64)
+    return WordCounts(table.words, np.maximum((table.counts + nudges) // unit, 1))
+
+
 def commonest(tables: Iterable[WordCounts], most: int) -> WordCounts:
     """The commonest of some distinct words. Among equals a hash decides, so order plays no part."""
 

@@ -20,14 +20,16 @@ from tokenmill.work.files import SHA256, WrittenFile, creating
 
 FOLDER = "counts"
 _RULE_KEY = b"tokenmill.split"
+_UNIT_KEY = b"tokenmill.unit"
 _ROWS_PER_BATCH = 1 << 20
 _MAX_TEXT_BYTES = 2**56
 """For one batch, so that the sums of many still fit in 64 bits."""
 _FINEST_WEIGHT = 1 << 16
 
 
-def write_counts(table: WordCounts, place: Store, rule: str) -> WrittenFile:
-    rows = pa.Table.from_batches([table.to_arrow()]).replace_schema_metadata({_RULE_KEY: rule})
+def write_counts(table: WordCounts, place: Store, rule: str, unit: int) -> WrittenFile:
+    metadata = {_RULE_KEY: rule} | ({_UNIT_KEY: str(unit)} if unit > 1 else {})
+    rows = pa.Table.from_batches([table.to_arrow()]).replace_schema_metadata(metadata)
     with creating(place, SHA256) as file:
         pq.write_table(rows, file, use_dictionary=["count"], write_statistics=False)
     return file.written
@@ -43,6 +45,8 @@ class CountsFile(NamedTuple):
     weight: int
     is_split: bool
     """Whether its entries are known to be words of the model's word rule."""
+    unit: int
+    """What one occurrence counts as in the file: 1, unless it holds a weighted sum."""
 
     def read(self) -> Iterator[WordCounts]:
         """The counts, times the weight."""
@@ -87,7 +91,7 @@ def find_counts(sources: Sequence[str], weights: Sequence[float], rule: str) -> 
     if weights and len(weights) != len(sources):
         raise UsageError(f"--weights needs one number for each of the {len(sources)} --counts.")
     return [
-        CountsFile(number, place, entry, sha256, weight, _is_split(place, rule))
+        CountsFile(number, place, entry, sha256, weight, *_describe(place, rule))
         for number, weight in enumerate(whole_weights(weights or [1] * len(sources)))
         for place, entry, sha256 in _files(place_of(sources[number]).pinned())
     ]
@@ -121,20 +125,24 @@ def _files(source: Place) -> list[tuple[Place, Entry, str | None]]:
     return [(folder / name, listing[name], checksums.get(name)) for name in names]
 
 
-def _is_split(place: Place, rule: str) -> bool:
+def _describe(place: Place, rule: str) -> tuple[bool, int]:
+    """A file's `is_split` and `unit`."""
     with _opened(place) as file:
         schema = file.schema_arrow
     if not set(SCHEMA.names) <= set(schema.names):
         raise TokenmillError(
             f"{place}: word counts need the columns 'word' and 'count', and it has {schema.names}."
         )
-    theirs = (schema.metadata or {}).get(_RULE_KEY, b"").decode(errors="replace")
+    metadata = schema.metadata or {}
+    theirs = metadata.get(_RULE_KEY, b"").decode(errors="replace")
     if theirs and theirs != rule:
         raise TokenmillError(
             f"{place}: these words were made by {theirs}, and this model needs {rule}; "
             "give the options that they were counted with, or count again."
         )
-    return bool(theirs)
+    if not re.fullmatch(rb"[1-9]\d{0,17}", unit := metadata.get(_UNIT_KEY, b"1")):
+        raise TokenmillError(f"{place}: {_UNIT_KEY.decode()} must be a whole number, from 1 up.")
+    return bool(theirs), int(unit)
 
 
 @contextmanager

@@ -39,6 +39,8 @@ class Spilled(Struct, frozen=True):
     """How much text the counts stand for."""
     accounts: list[Account] = field(default_factory=list)
     worker: tuple[str, int] = field(default_factory=this_worker)
+    unit: int = 1
+    """What one occurrence of a word counts as."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ class SpillStored(Task[Spilled]):
         tables = (each if file.is_split else as_words_of(each, self.rule) for each in file.read())
         spills, text_bytes = _spill(tables, self.folder / self.key)
         advance(self.size)
-        return Spilled(str(file.source), spills, text_bytes)
+        return Spilled(str(file.source), spills, text_bytes, unit=file.weight * file.unit)
 
 
 def _spill(tables: Iterable[WordCounts], stem: Store) -> tuple[list[Spill], int]:
@@ -119,6 +121,8 @@ class SummedCounts(Struct, frozen=True):
     words: int
     distinct_words: int
     distinct_bytes: int
+    unit: int
+    """What one occurrence in the source of least weight counts as."""
 
     def load(self) -> WordCounts:
         tables = [WordCounts.from_arrow(as_batch(block)) for block in self.file.blocks()]
@@ -143,6 +147,7 @@ class Partition(NamedTuple):
 class SumPartition(Task[SummedCounts]):
     number: int
     parcels: tuple[Parcel, ...]
+    unit: int
 
     @classmethod
     def plan(cls, folder: Store, sources: Sequence[Spilled]) -> Iterator["SumPartition"]:
@@ -153,17 +158,18 @@ class SumPartition(Task[SummedCounts]):
         )
         ordered = sorted(sources, key=lambda each: (each.source, repr(each.spills)))
         spills = [spill for source in ordered for spill in source.spills]
-        return (cls(folder, n, parcels_for(spills, n, partitions)) for n in range(partitions))
+        unit = min((source.unit for source in sources if source.text_bytes), default=1)
+        return (cls(folder, n, parcels_for(spills, n, partitions), unit) for n in range(partitions))
 
     @property
     def identity(self) -> object:
-        return self.number, self.parcels
+        return self.number, self.parcels, self.unit
 
     def run(self, advance: Advance) -> SummedCounts:
         table = sum_counts(map(WordCounts.from_arrow, receive(self.parcels)))
         file = write_spill(self.folder / self.key, [table.to_arrow()]).file
         sizes = int(table.counts.sum()), table.words.rows, len(table.words.flat)
-        return SummedCounts(self.number, file, *sizes)
+        return SummedCounts(self.number, file, *sizes, self.unit)
 
     def metrics(self, result: SummedCounts) -> Mapping[str, int]:
         return {"words": result.words, "distinct_words": result.distinct_words}
@@ -189,6 +195,5 @@ class StorePartition(Task[StoredPartition]):
     def run(self, advance: Advance) -> StoredPartition:
         name = f"words-{self.counts.number:05}.parquet"
         place = self.folder / (f"{self.key}-{name}" if self.is_staged else name)
-        return StoredPartition(
-            name, write_counts(self.counts.load().in_fixed_order(), place, self.rule)
-        )
+        table = self.counts.load().in_fixed_order()
+        return StoredPartition(name, write_counts(table, place, self.rule, self.counts.unit))

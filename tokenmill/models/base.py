@@ -1,5 +1,6 @@
 """What every model has."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
@@ -73,6 +74,15 @@ class Model(ABC):
     @abstractmethod
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
         """Learn from all the partitions, and the sum of their pairs."""
+
+    def train_weighted(
+        self, words: Sequence[WordCounts], pairs: Array, advance: Advance, unit: int
+    ) -> Trained:
+        """Train on counts in which one occurrence counts as `unit`."""
+        scaled = copy.copy(self)  # Building a model again may read files that only the driver has.
+        if least := getattr(self, "min_frequency", 0):
+            object.__setattr__(scaled, "min_frequency", min(least * unit, 2**62))
+        return scaled.train(words, pairs, advance)
 
     def check_trainable(self) -> None:
         """Refuse what can be known to fail before the corpus is read."""

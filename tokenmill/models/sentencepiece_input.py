@@ -50,7 +50,7 @@ def simplify(words: Sequence[WordCounts], options: Mapping[str, Any], longest: i
             *class_split.split_by_class(arrow.strings_from_arrow(plain), classes), longest
         )
 
-    return sum_counts(split_counts(part, split) for part in words)
+    return sum_counts(split_counts(part, split) for part in words).in_fixed_order()
 
 
 def _meta_pieces(options: Mapping[str, Any]) -> list[str]:

@@ -74,7 +74,7 @@ class Train(Task[SavedTokenizer]):
             reported = done
 
         pairs = sum_pairs(map(self.model.count_pairs, words)) if self.pairs is None else self.pairs
-        trained = self.model.train(words, pairs, show)
+        trained = self.model.train_weighted(words, pairs, show, self.partitions[0].unit)
         folder = self.folder / self.key if self.is_staged else self.folder
         files = {
             name: write_file(folder / name, data) for name, data in trained.saved.files.items()

@@ -6,13 +6,17 @@ would write the counts out as text again to find its seeds, so they are found he
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
+from tokenmill.counts.counting import divide_counts
 from tokenmill.counts.word_counts import WordCounts
+from tokenmill.kernels.ragged import Array
+from tokenmill.models.base import Advance, Trained
 from tokenmill.models.sentencepiece_input import write_tsv
 from tokenmill.models.sentencepiece_model import SentencePieceModel
 from tokenmill.models.unigram_seeds import find_seeds
@@ -38,6 +42,12 @@ class Unigram(SentencePieceModel):
     @property
     def memory(self) -> tuple[int, int]:
         return 100, 85
+
+    def train_weighted(
+        self, words: Sequence[WordCounts], pairs: Array, advance: Advance, unit: int
+    ) -> Trained:
+        # The library's thresholds are absolute counts, and cannot be set.
+        return self.train([divide_counts(part, unit) for part in words], pairs, advance)
 
     def _prepare(self, words: WordCounts, folder: Path) -> dict[str, Any]:
         # The library has thresholds in absolute counts, so a common factor would change the result.
