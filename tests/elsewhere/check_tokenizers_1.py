@@ -14,6 +14,10 @@ assert outputs
 for output in outputs:
     tokenizer = tokenizers.Tokenizer.from_file(str(output / "tokenizer/tokenizer.json")).compile()
     rows = pq.read_table(output / "data")["input_ids"].to_pylist()
+    ends = json.loads((output / "manifest.json").read_bytes())["layout"]["row_end"]
+    # A decoder's template adds nothing, and its rows end in EOS all the same.
+    added = [] if len(tokenizer.encode("").ids) else list(tokenizer.encode("".join(ends)).ids)
     for text, row in zip(texts, rows, strict=True):
-        assert list(tokenizer.encode(text, encode_special_tokens=True).ids) == row, (output, text)
+        ids = tokenizer.encode(text, encode_special_tokens=True).ids
+        assert [*ids, *added] == row, (output, text)
     print(f"tokenizers {tokenizers.__version__} gives the {len(rows)} rows of {output.name}.")
