@@ -97,7 +97,7 @@ def check_inputs(
     job: Job, intake: Intake, entries: Sequence[InputEntry], same_rows: SameRows = lambda *_: True
 ) -> None:
     """Refuse what is known only once the input has been read."""
-    fresh = {*intake.changes.new, *intake.changes.changed}
+    fresh = intake.changes.fresh
     flawed = [entry for entry in entries if entry.bad_records and entry.path in fresh]
     if flawed and job.settings.on_bad_record == "stop":  # An unfinished run was told to skip it.
         (unit, number), (_, cause) = flawed[0].bad_records[0].items()

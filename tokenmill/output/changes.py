@@ -26,6 +26,11 @@ class Changes:
     affects_validation: bool
     """Whether a validation input is among the new, changed or dropped files."""
 
+    @property
+    def fresh(self) -> set[str]:
+        """The files that are new or changed."""
+        return {*self.new, *self.changed}
+
     def __bool__(self) -> bool:
         return bool(self.new or self.changed or self.dropped)
 
@@ -67,7 +72,7 @@ def find_changes(
 
 def check_not_renamed(changes: Changes, inputs: Sequence[InputEntry], same_rows: SameRows) -> None:
     """Refuse a file that has just been found to hold the very documents of one that is kept."""
-    fresh, gone = {*changes.new, *changes.changed}, defaultdict[object, list[str]](list)
+    fresh, gone = changes.fresh, defaultdict[object, list[str]](list)
     for each in changes.kept.values():  # An entry of format version 1 has no hash of its texts.
         gone[each.text_hash or (each.bytes, each.documents, each.text_bytes)].append(each.path)
     for entry in (each for each in inputs if each.path in fresh and each.text_bytes):
@@ -81,7 +86,7 @@ def check_not_renamed(changes: Changes, inputs: Sequence[InputEntry], same_rows:
 
 def check_comparable(changes: Changes, to_read: Sequence[InputFile]) -> None:
     """Keeping the validation inputs' documents out of train takes the text of both sides."""
-    fresh = {*changes.new, *changes.changed}
+    fresh = changes.fresh
     sides = {
         file.held_out: file.name for file in to_read if file.name in fresh or not file.held_out
     }
