@@ -16,7 +16,7 @@ PADDING = 128
 """Spare elements after the last row, so that kernels can read and write in whole vectors."""
 _AHEAD = 48
 _USUAL_ROW_BYTES = 16
-_GROWTH = 2
+_GROWTH = 1.5
 
 
 class Ragged(NamedTuple):
@@ -73,7 +73,7 @@ def with_room(array: Array, used: int, size: int) -> Array:
     """The array if it has `size` elements, or else a larger one with its first `used`."""
     if size <= len(array):
         return array
-    larger = np.empty(_GROWTH * size, array.dtype)
+    larger = np.empty(int(_GROWTH * size), array.dtype)
     larger[:used] = array[:used]
     return larger
 

@@ -60,11 +60,11 @@ class SeenCharacters:
 
     def __init__(self) -> None:
         self._seen = np.zeros(CODE_POINTS, np.bool_)
-        self._new = np.empty(CODE_POINTS, np.uint32)
 
     def add(self, strings: Ragged) -> str:
         """Each character of the strings that has not been seen before, once."""
-        return spell(self._new[: _list_unseen(strings.flat, self._seen, self._new)])
+        new = np.empty(min(len(strings.flat), CODE_POINTS), np.uint32)
+        return spell(new[: _list_unseen(strings.flat, self._seen, new)])
 
 
 def spell(points: Array) -> str:

@@ -8,21 +8,21 @@ words        "la"  " la"  " l"  "'"  "ala"
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from tokenmill.corpus.documents import Documents, Labels
-from tokenmill.kernels.arrow import strings_from_arrow
+from tokenmill.kernels.arrow import offsets_in, strings_from_arrow
 from tokenmill.kernels.dictionary import Dictionary
-from tokenmill.kernels.ragged import Ragged, concatenate
+from tokenmill.kernels.ragged import Array, Ragged, concatenate
 from tokenmill.tokenization.words import WordFinder
 
 DICTIONARY_BYTES = 128 << 20
 """The dictionaries start afresh at this size, so memory does not follow the size of a shard."""
-_SPLIT_BYTES = 1 << 22
-"""About so much text is split at once, since its words can take nine times the room."""
+_RUN_BYTES = 1 << 19
+"""About so much text is cut or split at once, so that the offsets of its parts stay in the cache."""
 
 
 class ChunkBatch(NamedTuple):
@@ -39,33 +39,27 @@ class ChunkBatch(NamedTuple):
 
 
 def chunk(batches: Iterable[Documents], rule: WordFinder) -> Iterator[ChunkBatch]:
-    """Dictionary-encode the batches of a shard."""
-    cut, split_chunks = rule.cuts.cutter(), rule.splitter()
+    """Dictionary-encode the batches of a portion."""
+    cut, split = rule.cuts.cutter(), rule.splitter()
     chunks, words = Dictionary(), Dictionary()
     for texts, labels in batches:
         if chunks.nbytes + words.nbytes > DICTIONARY_BYTES:
             chunks, words = Dictionary(), Dictionary()
         known_chunks, known_words = len(chunks), len(words)
-
-        all_chunks, first_chunks = cut(strings_from_arrow(texts))
-        chunk_ids = chunks.add(all_chunks)
-        new_chunks = []
-        for some in _slices(chunks.strings.slice(known_chunks, len(chunks))):
-            their_words, first_words = split_chunks(some)
-            new_chunks.append(Ragged(words.add(their_words), first_words))
-        new_chunks = [concatenate(*new_chunks)] if new_chunks[1:] else new_chunks
-
-        yield ChunkBatch(
-            documents=Ragged(chunk_ids, first_chunks),
-            new_chunks=new_chunks[0],
-            new_words=words.strings.slice(known_words, len(words)),
-            is_fresh=not known_chunks,
-            labels=labels,
-        )
+        documents = (strings_from_arrow(texts[run]) for run in _runs(offsets_in(texts)))
+        chunk_ids = _numbered(map(cut, documents), chunks)
+        new = chunks.strings.slice(known_chunks, len(chunks))
+        word_ids = _numbered((split(new.slice(r.start, r.stop)) for r in _runs(new.offsets)), words)
+        new_words = words.strings.slice(known_words, len(words))
+        yield ChunkBatch(chunk_ids, word_ids, new_words, not known_chunks, labels)
 
 
-def _slices(chunks: Ragged) -> Iterator[Ragged]:
-    """The chunks in runs of about `_SPLIT_BYTES`. There is always a run, which may be empty."""
-    limits = np.arange(chunks.offsets[0] + _SPLIT_BYTES, chunks.offsets[-1], _SPLIT_BYTES)
-    for start, stop in pairwise([0, *np.searchsorted(chunks.offsets, limits), chunks.rows]):
-        yield chunks.slice(start, stop)
+def _numbered(divided: Iterable[tuple[Ragged, Array]], dictionary: Dictionary) -> Ragged:
+    """For each string that was cut or split, the ids of its parts."""
+    return concatenate(*(Ragged(dictionary.add(parts), firsts) for parts, firsts in divided))
+
+
+def _runs(offsets: Array) -> Iterator[slice]:
+    """Rows in runs of about `_RUN_BYTES`. There is always a run, which may be empty."""
+    limits = np.searchsorted(offsets, np.arange(offsets[0], offsets[-1], _RUN_BYTES)[1:])
+    return starmap(slice, pairwise([0, *dict.fromkeys([*limits.tolist(), len(offsets) - 1])]))
