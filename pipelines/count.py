@@ -36,11 +36,8 @@ def count(settings: Settings) -> Summary:
             kept = Contents(files=job.output.intact_files(stored.FOLDER), inputs=plan.kept_inputs)
             return job.publish(intake.recipe, intake.earlier, [kept], **intake.news)
         portions = portions_of(job, intake, plan.to_read)
-        before = (
-            stored.find_counts([settings.output], (), model.word_rule.name)
-            if plan.kept_inputs
-            else []
-        )
+        rule = model.word_rule.name
+        before = stored.find_counts([settings.output], (), rule) if plan.kept_inputs else []
 
         def counting(pipeline: beam.Pipeline) -> Sequence[PCollection]:
             words, read = (
@@ -51,9 +48,7 @@ def count(settings: Settings) -> Summary:
             _, files = words | WriteCounts(model, job.output.staging, work=job.work).with_results()
             return words, read, files
 
-        size = sum(each.stored_bytes for each in portions) + sum(
-            each.entry.bytes for each in before
-        )
+        size = sum(p.stored_bytes for p in portions) + sum(file.entry.bytes for file in before)
         words, read, files = job.run("count", size, counting)
         written = Contents(files={f"{stored.FOLDER}/{each.name}": each.file for each in files})
         phases = [counted(job, intake, plan, words, read), written]

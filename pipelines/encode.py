@@ -40,10 +40,8 @@ NO_EOS = (
 
 def encode(settings: Settings) -> Summary:
     with open_job(settings, ["tokenizer", "data"]) as job:
-        saved, options = (
-            find_saved(settings.tokenizer, as_stored=job.settings.rules == 1),
-            RowOptions.of(settings),
-        )
+        saved = find_saved(settings.tokenizer, as_stored=job.settings.rules == 1)
+        options = RowOptions.of(settings)
         backend = load_encoder(saved, replace(options, add_eos=None)).backend
         if settings.ends_in_eos and not settings.eos_token and "eos" not in backend.special_tokens:
             raise UsageError(NO_EOS)
@@ -63,6 +61,7 @@ def encode(settings: Settings) -> Summary:
         plan = plan_afresh(intake.changes, intake.divider)
         portions = portions_of(job, intake, plan.to_read)
         shards, encoded = write_shards(job, intake, folder / saved.main_file, plan, portions)
+        check_inputs(job, intake, shards.inputs or ())
         phases = [Contents(Totals(vocab_size=backend.vocab_size), files), shards]
         news = intake.news | worker_counts(encoded)
         return job.publish(recipe, None, phases, **news, written_shards=len(shards.shards))
@@ -85,6 +84,15 @@ def update(job: Job, intake: Intake, main_file: str) -> Summary:
         plan = plan_additions(earlier, changes, intake.divider)
     portions = portions_of(job, intake, plan.to_read)
     shards, encoded = write_shards(job, intake, folder / "tokenizer" / main_file, plan, portions)
+
+    def place_of(name: str) -> Store:
+        return file.place if isinstance(file := shards.files[name], WrittenFile) else folder / name
+
+    @functools.cache
+    def rows_of(path: str) -> bytes:
+        return hash_of_rows(path, shards.shards, place_of, Layout.of(earlier))
+
+    check_inputs(job, intake, shards.inputs or (), lambda a, b: rows_of(a) == rows_of(b))
     news = intake.news | worker_counts(encoded)
     written = len(shards.shards) - len(plan.kept_shards)
     return job.publish(intake.recipe, earlier, [tokenizer, shards], **news, written_shards=written)
@@ -113,18 +121,4 @@ def write_shards(
         size = sum(each.stored_bytes for each in portions) * (2 if is_shuffled else 1)
         (results,) = job.run("encode", size, lambda pipeline: (pipeline | encoding)[1:])
 
-    accounts = [account for result in results for account in result.accounts]
-    written = [shard for result in results for shard in result.shards]
-    made = shard_contents(plan, intake.earlier, accounts, written, layout, is_shuffled=is_shuffled)
-
-    def place_of(name: str) -> Store:
-        file = made.files[name]
-        return file.place if isinstance(file, WrittenFile) else job.output.folder / name
-
-    @functools.cache
-    def rows_of(path: str) -> bytes:
-        assert intake.earlier
-        return hash_of_rows(path, made.shards, place_of, Layout.of(intake.earlier))
-
-    check_inputs(job, intake, made.inputs or (), lambda a, b: rows_of(a) == rows_of(b))
-    return made, results
+    return shard_contents(plan, results, layout, is_shuffled=is_shuffled), results

@@ -12,6 +12,7 @@ from tokenmill.corpus.sections import Unpack
 from tokenmill.corpus.shards import FilePortion, Shard
 from tokenmill.errors import TokenmillError
 from tokenmill.manifest import InputEntry, Manifest
+from tokenmill.models import Model
 from tokenmill.output.changes import (
     Changes,
     SameRows,
@@ -24,8 +25,7 @@ from tokenmill.output.recipe import INPUT_OPTIONS, Recipe, follow_moved_inputs
 from tokenmill.output.shards.layout import Layout
 from tokenmill.pipelines.job import Job
 from tokenmill.transforms import RunTasks
-from tokenmill.transforms.base import CreateLarge
-from tokenmill.transforms.tasks import Spread
+from tokenmill.transforms.tasks import Deal
 from tokenmill.work.files import WrittenFile, read_sealed, seal
 from tokenmill.work.task import Task
 
@@ -42,7 +42,7 @@ class Intake:
     """For the summary."""
 
 
-def recipe_of(job: Job, command: str, model: Any = None, **more: str) -> Recipe:
+def recipe_of(job: Job, command: str, model: Model | None = None, **more: str) -> Recipe:
     """The job's recipe, once any earlier output is seen to have the same, its inputs aside."""
     recipe = Recipe.of(command, job.settings, model, in_memory=dataset_name(job.settings), **more)
     if job.earlier:
@@ -129,7 +129,7 @@ def _hash_held_out(job: Job, intake: Intake, shards: Sequence[Shard]) -> list[Wr
         return []
     reading, folder = replace(intake.reading, keep=()), job.work.folder / "held-out"
     tasks = [HashDocuments(folder, tuple(some), reading) for some in intake.divider.gather(files)]
-    return [result.file for result in _run(job, "hash", tasks, on_driver=True)]
+    return sorted((each.file for each in _run(job, "hash", tasks, on_driver=True)), key=repr)
 
 
 def _unpack(job: Job, shards: Sequence[Shard], reading: Reading, workers: int) -> Sequence[Shard]:
@@ -149,7 +149,7 @@ def _unpack(job: Job, shards: Sequence[Shard], reading: Reading, workers: int) -
 
 def _run(job: Job, phase: str, tasks: Sequence[Task[Any]], *, on_driver: bool = False) -> list[Any]:
     kind, total = type(tasks[0]), sum(task.size for task in tasks)
-    running = CreateLarge(tasks, kind) | Spread() | RunTasks(kind, job.work)
+    running = Deal.of(kind, tasks) | RunTasks(kind, job.work)
     return job.run(phase, total, lambda pipeline: [pipeline | running], on_driver=on_driver)[0]
 
 

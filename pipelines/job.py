@@ -13,7 +13,7 @@ from tokenmill import manifest
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.jit import on_compile
 from tokenmill.manifest import FileEntry, Manifest
-from tokenmill.manifest.paths import PATH_OPTIONS, shortener
+from tokenmill.manifest.paths import shortener
 from tokenmill.output.card import card_of
 from tokenmill.output.contents import Contents, make_manifest
 from tokenmill.output.folder import Output, open_output
@@ -74,22 +74,16 @@ class Job:
             new = make_manifest(recipe, [Contents(files=files), *phases])
         staged = {name: file for name, file in files.items() if isinstance(file, WrittenFile)}
 
-        typed = [
-            str(path) for name in PATH_OPTIONS for path in _listed(getattr(self.settings, name))
-        ]
-        shorten, status = (
-            shortener(typed, self.settings.output),
-            "updated" if earlier else "written",
-        )
-        if earlier and not staged and replace(new, settings=earlier.settings) == earlier:
-            status = "unchanged"
-            if earlier != self.earlier:  # The input has moved.
-                (self.output.folder / manifest.NAME).write_bytes(manifest.as_bytes(new, shorten))
+        is_same = earlier and not staged and replace(new, settings=earlier.settings) == earlier
+        status = "unchanged" if is_same else "updated" if earlier else "written"
+        if not is_same or earlier != self.earlier:
+            text = manifest.as_bytes(new, shortener(self.settings))
+            if is_same:  # The input has moved.
+                (self.output.folder / manifest.NAME).write_bytes(text)
                 (self.output.folder / manifest.NAME).flush()
-        else:
-            text = manifest.as_bytes(new, shorten)
-            self.output.publish(new, text, staged, is_update=bool(earlier))
-            self._note_losses(new)
+            else:
+                self.output.publish(new, text, staged, is_update=bool(earlier))
+                self._note_losses(new)
         output, layout = self.settings.output, new.layout
         return Summary(
             str(self.output.folder) if is_url(output) else Path(output),
@@ -128,10 +122,6 @@ class Job:
             note(f"{overlap:,} documents of INPUT are in --validation-inputs, and so not in train.")
         if self.settings.validation and not new.totals.validation_documents:
             note("No document fell to --validation, so there is no such split.")
-
-
-def _listed(value: object) -> Sequence[object]:
-    return value if isinstance(value, tuple) else [value] * (value is not None)
 
 
 @contextmanager

@@ -23,7 +23,7 @@ from tokenmill.pipelines.job import Job, open_job
 from tokenmill.settings.options import OPTIONS, Settings
 from tokenmill.storage import place_of
 from tokenmill.transforms import CountWords, ReadCorpus, ReadCounts, TrainTokenizer
-from tokenmill.transforms.base import CreateLarge
+from tokenmill.transforms.tasks import Deal
 
 _WORD_RULE_OPTIONS = [
     n for n, option in OPTIONS.items() if option.of_model and "count" in option.commands
@@ -59,12 +59,9 @@ def train(settings: Settings) -> Summary:
 def count_words(
     job: Job, model: Model, portions: Sequence[FilePortion], cache: ChunkCache | None = None
 ) -> tuple[list[Partition], list[Spilled]]:
-    counting = (
-        ReadCorpus.planned(portions) | CountWords(model, work=job.work, cache=cache).with_results()
-    )
-    words, read = job.run(
-        "count", sum(each.stored_bytes for each in portions), lambda p: p | counting
-    )
+    step = CountWords(model, work=job.work, cache=cache).with_results()
+    size = sum(each.stored_bytes for each in portions)
+    words, read = job.run("count", size, lambda p: p | ReadCorpus.planned(portions) | step)
     return words, read
 
 
@@ -72,12 +69,10 @@ def train_tokenizer(
     job: Job, model: Model, words: Sequence[Partition]
 ) -> tuple[SavedTokenizer, Contents]:
     """On the driver, whatever the runner: it takes far more memory than any worker's task."""
-    training = (
-        CreateLarge(words, Partition)
-        | TrainTokenizer(
-            model, job.output.staging, max_words=job.settings.max_words, work=job.work
-        ).with_results()
+    step = TrainTokenizer(
+        model, job.output.staging, max_words=job.settings.max_words, work=job.work
     )
+    training = Deal.of(Partition, words) | step.with_results()
     size = model.vocab_size or word_totals(words).distinct_words or 0
     _, (saved,) = job.run("train", size, lambda p: p | training, unit=" tokens", on_driver=True)
     if saved.vocab_size < (model.vocab_size or 0):
@@ -86,9 +81,8 @@ def train_tokenizer(
             "no more are common enough in this text."
         )
     totals = Totals(vocab_size=saved.vocab_size, trained_words=saved.trained_words)
-    return saved, Contents(
-        totals, {f"tokenizer/{name}": file for name, file in saved.files.items()}
-    )
+    files = {f"tokenizer/{name}": file for name, file in saved.files.items()}
+    return saved, Contents(totals, files)
 
 
 def _read_counts(job: Job, recipe: Recipe, model: Model) -> tuple[list[Partition], list[Spilled]]:
@@ -97,15 +91,14 @@ def _read_counts(job: Job, recipe: Recipe, model: Model) -> tuple[list[Partition
     if any(job.output.owns(file.place) for file in reading.stored):
         raise TokenmillError(f"{job.settings.output} holds the counts; choose another --output.")
     job.runner.prepare([file.place for file in reading.stored], len(reading.stored))
-    words, read = job.run(
-        "count", sum(f.entry.bytes for f in reading.stored), lambda p: p | reading
-    )
+    size = sum(file.entry.bytes for file in reading.stored)
+    words, read = job.run("count", size, lambda p: p | reading)
     if not word_totals(words).words:
         job.give_up(f"{subject_of(recipe)}: there are no words to train on in it.")
-    sizes = sum((Counter({each.source: each.text_bytes}) for each in read), Counter[str]())
+    sizes = sum((Counter({each.source: each.text_bytes}) for each in read), Counter[int]())
     for number, source in enumerate(recipe.settings["counts"] if sources[1:] else ()):
         job.progress.status(
-            f"{sizes[str(number)] / sizes.total():6.1%} of the weighted text is from {source}"
+            f"{sizes[number] / sizes.total():6.1%} of the weighted text is from {source}"
         )
     return words, read
 

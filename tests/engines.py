@@ -9,14 +9,14 @@ import threading
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import apache_beam as beam
 import psutil
 from helpers import ROOT, command
 
-from tokenmill.pipelines.runners.session import name_of, open_session, run_to_the_end
+from tokenmill.pipelines.runners.session import Session, name_of, run_to_the_end
 
 SCRIPT = [sys.executable, ROOT / "scripts/cluster.py"]
 WORKER = Path(sys.executable).with_name("tokenmill-worker")
@@ -70,14 +70,20 @@ class Engine:
 
     def session(self, **options):
         given = dict(option.split("=", 1) for option in self.beam) | options
-        return open_session(self.runner, given, 2, 2, print)
+        return closing(Session(self.runner, given, 2, 2, print))
 
     def python_workers(self):
         found = []
         for node in self.nodes:
             with suppress(psutil.Error):
-                found += [p for p in node.children(recursive=True) if "--id=" in str(p.cmdline())]
+                found += filter(is_python_worker, node.children(recursive=True))
         return found
+
+
+def is_python_worker(process):
+    with suppress(psutil.Error):  # One that was killed must not hide the others.
+        return "--id=" in str(process.cmdline())
+    return False
 
 
 def summary_of(job):
@@ -96,9 +102,14 @@ def wait_for(condition, seconds=180):
 
 def wait_for_phase(job, phase, output):
     """Wait until a task of the phase is under way."""
+
+    def reports():
+        return set(output.glob(".tokenmill/work/signals/*/progress/*"))
+
     for line in job.stderr:
         if line.startswith(f"{phase}: started"):
-            return wait_for(lambda: list(output.glob(".tokenmill/work/signals/*/progress/*")))
+            of_earlier_phases = reports()
+            return wait_for(lambda old=of_earlier_phases: reports() - old)
     raise AssertionError(f"The job ended before {phase}.")
 
 

@@ -191,7 +191,7 @@ def test_sentencepiece_does_not_depend_on_how_words_are_divided(name):
 
 
 def test_char_cuts_a_long_word_anywhere(monkeypatch):
-    monkeypatch.setattr("tokenmill.tokenization.chunking._SPLIT_BYTES", 100_000)
+    monkeypatch.setattr("tokenmill.tokenization.chunking._RUN_BYTES", 100_000)
     texts = ["a b", *random_words("aé語🦀", 110_000, 2), "", "b"]
     tokenizer = Tokenizer("char").train_from_texts(texts)
     ids = {character: tokenizer.token_to_id(character) for character in "ab é語🦀"}

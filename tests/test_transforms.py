@@ -149,8 +149,6 @@ class Meet(Task[int]):
     number: int
     ended: ClassVar = threading.Semaphore(0)
 
-    identity = property(lambda self: self.number)
-
     def run(self, advance) -> int:
         if self.number:
             self.ended.release()

@@ -2,9 +2,6 @@
 
 import copy
 import os
-import pickle
-import zlib
-from collections.abc import Iterable
 from typing import Any, Self
 
 import apache_beam as beam
@@ -31,19 +28,6 @@ class Transform(beam.PTransform):  # type: ignore[misc]
 
     def _give(self, output: PCollection, results: PCollection) -> Any:
         return (output, results) if self._with_results else output
-
-
-class CreateLarge(beam.PTransform):  # type: ignore[misc]
-    """As `beam.Create`, which copies its elements many times over, through bzip2."""
-
-    def __init__(self, elements: Iterable[Any], kind: Any) -> None:
-        super().__init__()
-        self._packed, self._kind = zlib.compress(pickle.dumps(list(elements)), 1), kind
-
-    def expand(self, pipeline: PCollection) -> PCollection:
-        packed = self._packed
-        unpack = beam.FlatMap(lambda _: pickle.loads(zlib.decompress(packed)))
-        return pipeline | beam.Impulse() | "Unpack" >> unpack.with_output_types(self._kind)
 
 
 class RefuseRepeats(beam.PTransform):  # type: ignore[misc]

@@ -6,6 +6,7 @@ from typing import Any
 
 import apache_beam as beam
 import numpy as np
+from apache_beam.pvalue import AsList
 
 from tokenmill.counts.chunk_cache import ChunkCache
 from tokenmill.counts.stored import CountsFile, find_counts
@@ -19,16 +20,9 @@ from tokenmill.counts.tasks import (
 from tokenmill.kernels.lattice import sum_pairs
 from tokenmill.models import Model
 from tokenmill.settings.options import OPTIONS
-from tokenmill.transforms.base import (
-    CreateLarge,
-    Folder,
-    PCollection,
-    RefuseRepeats,
-    Transform,
-    folder_to_write,
-)
+from tokenmill.transforms.base import Folder, PCollection, RefuseRepeats, Transform, folder_to_write
 from tokenmill.transforms.read import as_portions
-from tokenmill.transforms.tasks import OnWorkers, Outcome, PlanTasks, RunTasks, Spread
+from tokenmill.transforms.tasks import Deal, OnWorkers, Outcome, RunTasks
 from tokenmill.work.task import Work
 
 
@@ -61,17 +55,12 @@ class CountWords(Transform):
 
     def _spill_stored(self, pipeline: PCollection) -> PCollection:
         tasks = (SpillStored(self._folder, file, self._rule) for file in self.stored)
-        return (
-            pipeline
-            | CreateLarge(tasks, SpillStored)
-            | Spread()
-            | RunTasks(SpillStored, self._work)
-        )
+        return pipeline | Deal.of(SpillStored, tasks) | RunTasks(SpillStored, self._work)
 
     def _sum(self, spilled: PCollection) -> Any:
         partitions = (
             spilled.pipeline
-            | PlanTasks(SumPartition, self._work.folder / "sums", beam.pvalue.AsList(spilled))
+            | Deal(SumPartition, SumPartition.plan, self._work.folder / "sums", AsList(spilled))
             | RunTasks(SumPartition, self._work)
             | beam.Map(lambda counts: Partition(counts.number, counts)).with_output_types(Partition)
         )
@@ -84,10 +73,8 @@ class ReadCounts(CountWords):
     def __init__(
         self, model: Model, folders: Any, *, work: Folder | Work, weights: Sequence[float] = ()
     ) -> None:
-        sources, weights = (
-            OPTIONS["counts"].check("counts", folders),
-            OPTIONS["weights"].check("weights", weights),
-        )
+        sources = OPTIONS["counts"].check("counts", folders)
+        weights = OPTIONS["weights"].check("weights", weights)
         super().__init__(model, work=work, plus=find_counts(sources, weights, model.word_rule.name))
 
     def expand(self, pipeline: PCollection) -> Any:
@@ -104,10 +91,8 @@ class WriteCounts(Transform):
 
     def expand(self, partitions: PCollection) -> Any:
         task = partial(StorePartition, self._folder, rule=self._rule, is_staged=self._is_staged)
-        tasks = partitions | beam.MapTuple(lambda _, counts: task(counts)).with_output_types(
-            StorePartition
-        )
-        stored = tasks | RunTasks(StorePartition, self._work)
+        as_task = beam.MapTuple(lambda _, counts: task(counts)).with_output_types(StorePartition)
+        stored = partitions | as_task | RunTasks(StorePartition, self._work)
         paths = stored | beam.Map(lambda each: str(each.file.place)).with_output_types(str)
         if not self._is_staged:
             paths | RefuseRepeats("Flatten the documents before one CountWords.")

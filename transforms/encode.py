@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import apache_beam as beam
@@ -21,7 +22,7 @@ from tokenmill.settings.config import make_settings
 from tokenmill.settings.options import RULES, Settings
 from tokenmill.transforms.base import Folder, PCollection, RefuseRepeats, Transform, folder_to_write
 from tokenmill.transforms.read import as_portions
-from tokenmill.transforms.tasks import OnWorkers, Outcome, PlanTasks, RunTasks
+from tokenmill.transforms.tasks import Deal, OnWorkers, Outcome, RunTasks
 from tokenmill.work.task import Advance, Work
 
 TokenizerSource: TypeAlias = str | os.PathLike[str] | beam.PCollection
@@ -66,11 +67,8 @@ class EncodeDocuments(_WithTokenizer):
     def expand(self, documents: PCollection) -> PCollection:
         def encode(portion: Portion, advance: Advance, encoding: Encoding) -> Outcome:
             schema, ledger = encoding.layout_with(portion.keep).schema, Ledger(advance)
-            batches = [
-                rows
-                for rows in ledger.watch(encoding.encoder.encode(portion.read()))
-                if rows.ids.rows
-            ]
+            encoded = ledger.watch(encoding.encoder.encode(portion.read()))
+            batches = [rows for rows in encoded if rows.ids.rows]
             tables = [pa.Table.from_batches([rows.to_arrow(schema)]) for rows in batches]
             tokens = sum(len(rows.ids.flat) for rows in batches)
             return Outcome(tables, metrics_of(ledger.accounts) | {"tokens": tokens})
@@ -116,35 +114,31 @@ class WriteShards(_WithTokenizer):
 
     def expand(self, portions: PCollection) -> Any:
         encoding, seed, work = self._encoding(), self._settings.shuffle, self._work
+        options: dict[str, Any] = {"is_staged": self._is_staged, "cache": self._cache}
         if work and seed is not None:
             pipeline, spills = portions.pipeline, work.folder / "shuffle"
-            scattered = self._encode(portions, encoding, Scatter, spills, seed)
-            relayed = pipeline | PlanTasks(Relay, spills, AsList(scattered)) | RunTasks(Relay, work)
-            sources = AsList(scattered), AsList(relayed)
-            gathering = PlanTasks(Gather, self._folder, self._is_staged, encoding, *sources)
-            results = (scattered, pipeline | gathering | RunTasks(Gather, work)) | beam.Flatten()
+            scatter = partial(Scatter, spills, seed=seed, **options)
+            scattered = self._encode(portions, scatter, encoding)
+            relays = Deal(Relay, Relay.plan, spills, AsList(scattered))
+            sources = AsList(scattered), AsList(pipeline | relays | RunTasks(Relay, work))
+            gathers = Deal(Gather, Gather.plan, self._folder, self._is_staged, encoding, *sources)
+            results = (scattered, pipeline | gathers | RunTasks(Gather, work)) | beam.Flatten()
         else:
-            results = self._encode(portions, encoding, EncodePortion, self._folder)
+            encode = partial(EncodePortion, self._folder, **options)
+            results = self._encode(portions, encode, encoding)
         shards = results | beam.FlatMap(_records).with_output_types(WrittenShard)
         if not self._is_staged:
             shards | beam.Map(lambda s: s.path) | RefuseRepeats("Give one ReadCorpus all inputs.")
         return self._give(shards, results)
 
-    def _encode(
-        self, portions: PCollection, encoding: Any, kind: Any, *arguments: Any
-    ) -> PCollection:
-        (folder, *more), is_staged, cache = arguments, self._is_staged, self._cache
-
+    def _encode(self, portions: PCollection, task: partial[Any], encoding: Any) -> PCollection:
         def as_task(portion: object, encoding: Encoding) -> Any:
             if not isinstance(portion, FilePortion | CarriedRows):
                 raise TokenmillError(
                     "WriteShards takes the portions of ReadCorpus. For strings, which have no "
                     "order, use EncodeDocuments and beam.io.WriteToParquetBatched."
                 )
-            return kind(folder, encoding, is_staged, portion, cache, *more)
+            return task(encoding, portion=portion)
 
-        return (
-            portions
-            | beam.Map(as_task, encoding).with_output_types(kind)
-            | RunTasks(kind, self._work)
-        )
+        tasks = portions | beam.Map(as_task, encoding).with_output_types(EncodePortion)
+        return tasks | RunTasks(EncodePortion, self._work)

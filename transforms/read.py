@@ -2,7 +2,6 @@
 
 import logging
 import sys
-import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
@@ -15,8 +14,8 @@ from tokenmill.corpus.plan import CLUSTER_WORKERS, Divider, apportion
 from tokenmill.corpus.shards import FilePortion, Portion, TextPortion
 from tokenmill.errors import TokenmillError
 from tokenmill.output.shards.carrying import CarriedRows
-from tokenmill.transforms.base import CreateLarge, PCollection
-from tokenmill.transforms.tasks import Execution, Spread, executions
+from tokenmill.transforms.base import PCollection
+from tokenmill.transforms.tasks import Deal, execution_of
 
 _PORTION_BYTES = 32 << 20
 
@@ -44,10 +43,9 @@ class ReadCorpus(beam.PTransform):  # type: ignore[misc]
         return transform
 
     def expand(self, pipeline: PCollection) -> PCollection:
-        threads = executions.get(pipeline.pipeline, Execution()).threads
-        portions = self._portions(threads or CLUSTER_WORKERS)
+        portions = self._portions(execution_of(pipeline).threads or CLUSTER_WORKERS)
         largest_first = sorted(portions, key=lambda portion: -portion.stored_bytes)
-        return pipeline | CreateLarge(largest_first, Portion | CarriedRows) | Spread()
+        return pipeline | Deal.of(Portion | CarriedRows, largest_first)
 
 
 class _Gather(beam.DoFn):  # type: ignore[misc]
@@ -69,8 +67,7 @@ class _Gather(beam.DoFn):  # type: ignore[misc]
             yield GlobalWindows.windowed_value(self._close_portion())
 
     def _close_portion(self) -> Portion:
-        # A bundle that runs twice may group its strings otherwise, so no name is used twice.
-        portion = TextPortion(f"texts-{uuid.uuid4().hex}", self._texts)
+        portion = TextPortion(self._texts)
         self.start_bundle()
         return portion
 

@@ -5,9 +5,11 @@ before it starts, and takes a tenth of a second to set up each of its workers. S
 has one Beam worker, whose threads take tasks from a queue as they come free.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+import pickle
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 import apache_beam as beam
@@ -30,6 +32,10 @@ class Execution(NamedTuple):
 executions: WeakKeyDictionary[beam.Pipeline, Execution] = WeakKeyDictionary()
 
 
+def execution_of(elements: PCollection) -> Execution:
+    return executions.get(elements.pipeline, Execution())
+
+
 class Outcome(NamedTuple):
     outputs: list[Any]
     metrics: Mapping[str, int]
@@ -43,17 +49,9 @@ class OnWorkers(beam.PTransform):  # type: ignore[misc]
         self._action, self._kind, self._side_inputs = action, kind, side_inputs
 
     def expand(self, elements: PCollection) -> PCollection:
-        threads, monitor = executions.get(elements.pipeline, Execution())
+        threads, monitor = execution_of(elements)
         step = beam.ParDo(_Pool(self._action, threads or 1, monitor), *self._side_inputs)
         return elements | "Run" >> step.with_output_types(self._kind)
-
-
-class Spread(beam.PTransform):  # type: ignore[misc]
-    """Shares elements that one step made among the workers of a cluster."""
-
-    def expand(self, elements: PCollection) -> PCollection:
-        is_local = executions.get(elements.pipeline, Execution()).threads
-        return elements if is_local else elements | beam.Reshuffle()
 
 
 class RunTasks(OnWorkers):
@@ -73,17 +71,27 @@ class RunTasks(OnWorkers):
         self.label = kind.__name__
 
 
-class PlanTasks(beam.PTransform):  # type: ignore[misc]
-    """Gives the tasks that `plan(*arguments)` makes. Arguments may be Beam's side inputs."""
+class Deal(beam.PTransform):  # type: ignore[misc]
+    """Makes elements of one kind on one worker, and shares them among all the workers.
 
-    def __init__(self, kind: Any, *arguments: Any) -> None:
-        super().__init__(f"Plan{kind.__name__}")
-        self._kind, self._arguments = kind, arguments
+    They are what `make(*arguments)` gives. The arguments may be Beam's side inputs.
+    """
+
+    def __init__(self, kind: Any, make: Callable[..., Iterable[Any]], *arguments: Any) -> None:
+        super().__init__(f"Deal{getattr(kind, '__name__', '')}")
+        self._kind, self._make, self._arguments = kind, make, arguments
+
+    @classmethod
+    def of(cls, kind: Any, elements: Iterable[Any]) -> Self:
+        """In place of `beam.Create`, which copies its elements many times over, through bzip2."""
+        packed = zlib.compress(pickle.dumps(list(elements)), 1)
+        return cls(kind, lambda: pickle.loads(zlib.decompress(packed)))
 
     def expand(self, pipeline: PCollection) -> PCollection:
-        plan = self._kind.plan
-        step = beam.FlatMap(lambda _, *arguments: plan(*arguments), *self._arguments)
-        return pipeline | beam.Impulse() | "Plan" >> step.with_output_types(self._kind) | Spread()
+        make = self._make
+        step = beam.FlatMap(lambda _, *arguments: make(*arguments), *self._arguments)
+        elements = pipeline | beam.Impulse() | "Make" >> step.with_output_types(self._kind)
+        return elements if execution_of(elements).threads else elements | beam.Reshuffle()
 
 
 class _Pool(beam.DoFn):  # type: ignore[misc]

@@ -8,7 +8,7 @@ from tokenmill.models import Model
 from tokenmill.models.training import Train
 from tokenmill.transforms.base import Folder, PCollection, Transform, folder_to_write
 from tokenmill.transforms.count import CountPairs
-from tokenmill.transforms.tasks import PlanTasks, RunTasks
+from tokenmill.transforms.tasks import Deal, RunTasks
 from tokenmill.work.task import Work
 
 
@@ -36,9 +36,8 @@ class TrainTokenizer(Transform):
         options = self._folder, self._model, self._max_words, self._is_staged
         saved = (
             partitions.pipeline
-            | PlanTasks(Train, *options, beam.pvalue.AsList(partitions), pairs)
+            | Deal(Train, Train.plan, *options, beam.pvalue.AsList(partitions), pairs)
             | RunTasks(Train, self._work)
         )
-        return self._give(
-            saved | beam.Map(lambda each: str(each.folder)).with_output_types(str), saved
-        )
+        folder = saved | beam.Map(lambda each: str(each.folder)).with_output_types(str)
+        return self._give(folder, saved)

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from itertools import count
 from typing import Any
 
@@ -17,12 +17,7 @@ from tokenmill.pipelines.runners.beam_options import check_values
 from tokenmill.pipelines.runners.check import FINDING, CheckWorkers
 from tokenmill.pipelines.runners.engines import ENGINES
 from tokenmill.pipelines.runners.local import Runner, Show, Wire, in_background, watch, wire_up
-from tokenmill.pipelines.runners.session import (
-    CANCELLED,
-    name_of,
-    open_session,
-    run_to_the_end,
-)
+from tokenmill.pipelines.runners.session import CANCELLED, Session, name_of, run_to_the_end
 from tokenmill.settings.options import Settings
 from tokenmill.storage import Place
 from tokenmill.system.machine import cores
@@ -62,10 +57,8 @@ class ClusterRunner(Runner):
             return
         settings, self._is_ready = self._settings, True
         self._say(f"Starting {settings.runner}, and checking its workers.")
-        session = open_session(
-            settings.runner, settings.beam or {}, settings.workers, tasks, self._say
-        )
-        self._session = self._stack.enter_context(session)
+        session = Session(settings.runner, settings.beam or {}, settings.workers, tasks, self._say)
+        self._session = self._stack.enter_context(closing(session))
         shared = [place for place in inputs if place.CAN_SEEK]
         self._check_workers(shared[:: len(shared) // _INPUTS_CHECKED + 1] + shared[-1:], tasks)
 

@@ -56,6 +56,7 @@ class Session:
         tasks: int,
         say: Callable[[str], None],
     ) -> None:
+        """`given` is the user's Beam options, and `tasks` the most that a pipeline will have."""
         check_values(given)
         self.engine = ENGINES[runner](given, workers, self._abandon)
         self.cancelled: set[str] = set()
@@ -136,17 +137,6 @@ class _Submitter(PortableRunner):  # type: ignore[misc]
         )
 
 
-def open_session(
-    runner: str,
-    given: Mapping[str, Any],
-    workers: int | None,
-    tasks: int,
-    say: Callable[[str], None],
-) -> closing[Session]:
-    """`given` is the user's Beam options, and `tasks` the most tasks that a pipeline will have."""
-    return closing(Session(runner, given, workers, tasks, say))
-
-
 @contextmanager
 def open_pipeline(
     runner: str = "DirectRunner", *, workers: int | None = None, **beam_options: Any
@@ -156,7 +146,7 @@ def open_pipeline(
         with local_pipeline(workers, **beam_options) as pipeline:
             yield pipeline
         return
-    with open_session(runner, beam_options, workers, 0, lambda message: None) as session:
+    with closing(Session(runner, beam_options, workers, 0, lambda message: None)) as session:
         pipeline = session.pipeline("own", is_ours=False)
         try:
             with pipeline:

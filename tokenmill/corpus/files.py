@@ -23,7 +23,7 @@ class Limit(NamedTuple):
 class InputFile:
     name: str
     """How messages and the manifest call it."""
-    place: Place
+    place: Place = field(repr=False)
     bytes: int
     version: str
     """Changes when the documents may have. Empty for the copy of a dataset in memory."""
@@ -31,7 +31,7 @@ class InputFile:
     """Whether the whole file is for validation."""
     limit: Limit | None = None
     declared: Declared = ()
-    listed: Entry | None = field(default=None, compare=False)
+    listed: Entry | None = field(default=None, compare=False, repr=False)
     """The file as its folder's listing showed it, if it can be looked at again cheaply."""
 
     def declaring(self, declared: Declared) -> Self:
@@ -80,7 +80,8 @@ class Reading:
     quoting: bool = True
     document: str | None = None
     separator: str | None = None
-    on_bad_record: str = "stop"
+    on_bad_record: str = field(default="stop", repr=False)
+    """Not in tasks' keys, so that a job that stopped at a bad record keeps its finished work."""
     keep: tuple[Kept, ...] = ()
     train_sample: float = 1
     validation: float = 0

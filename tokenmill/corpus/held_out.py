@@ -30,10 +30,6 @@ class HashDocuments(Task[Hashed]):
     reading: Reading
 
     @property
-    def identity(self) -> object:
-        return [file.identity for file in self.files], self.reading
-
-    @property
     def size(self) -> int:
         return sum(file.bytes for file in self.files)
 

@@ -6,7 +6,7 @@ first unpacks the file into a copy of each section. Both ways give the same batc
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
@@ -94,10 +94,6 @@ class Unpack(Task[Unpacked]):
     file: InputFile
     reading: Reading
     sections: Sections
-
-    @property
-    def identity(self) -> object:
-        return self.file.identity, replace(self.reading, on_bad_record=""), self.sections
 
     @property
     def size(self) -> int:

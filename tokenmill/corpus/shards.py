@@ -7,9 +7,9 @@ a task that reads more text finds more of it repeated.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 from itertools import groupby
+from uuid import UUID, uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -32,7 +32,6 @@ from tokenmill.corpus.sections import Copy, Found, Sections, read_sections
 from tokenmill.corpus.tally import Account, Tally
 from tokenmill.kernels.arrow import numbers_to_arrow, offsets_in
 from tokenmill.work.files import WrittenFile
-from tokenmill.work.keys import key_of
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Shard:
     """The shards of a group are rebuilt together in an update."""
     section: int = 0
     sections: Sections = field(default=Sections())
-    copies: tuple[Copy, ...] | None = None
+    copies: tuple[Copy, ...] | None = field(default=None, repr=False)
     """Once the file is unpacked: the copy of this section, if it has any records."""
 
     @property
@@ -60,65 +59,62 @@ class Shard:
 
 
 class Portion(ABC):
-    """The documents that one task reads."""
-
-    name: str
-    """Names sort in the corpus's order."""
-    keep: tuple[Kept, ...] = ()
-    stored_bytes = 0
+    """The documents that one task reads. Portions with the same `repr` have the same ones."""
 
     @property
-    def key(self) -> str:
-        """Portions with the same key have the same documents, in the same shards."""
-        return self.name
+    def keep(self) -> tuple[Kept, ...]:
+        return ()
+
+    @property
+    def stored_bytes(self) -> int:
+        return 0
 
     @abstractmethod
     def read(self) -> Iterator[Documents]:
         """The documents in batches. No batch spans two shards."""
 
 
+@dataclass(frozen=True)
 class TextPortion(Portion):
     """Documents that arrived as Python strings."""
 
-    def __init__(self, name: str, texts: list[str]) -> None:
-        self.name, self._texts = name, texts
+    texts: list[str] = field(repr=False)
+    name: UUID = field(default_factory=uuid4)
+    """Never used twice, since a bundle that runs again may group its strings otherwise."""
 
     def read(self) -> Iterator[Documents]:
-        for texts, labels in batches_of(self._texts):
+        for texts, labels in batches_of(self.texts):
             tally = Tally(documents=len(texts), text_bytes=int(offsets_in(texts)[-1]))
             yield Documents(texts, labels._replace(origin=Origin("", 0, (Account("", "", tally),))))
 
 
+@dataclass(frozen=True)
 class FilePortion(Portion):
     """Documents in files. It only names them, so no text passes through Beam."""
 
-    def __init__(
-        self, shards: Sequence[Shard], reading: Reading, held_out: Sequence[WrittenFile] = ()
-    ) -> None:
-        """`held_out` has the hashes of the documents that the train split must not hold."""
-        self.shards, self._reading, self._held_out = shards, reading, held_out
-        self.name, self.keep = shards[0].name, reading.keep
-        self.stored_bytes = sum(shard.stored_bytes for shard in shards)
+    shards: Sequence[Shard]
+    reading: Reading
+    held_out: Sequence[WrittenFile] = ()
+    """The hashes of the documents that the train split must not hold."""
 
     @classmethod
     def whole(cls, file: InputFile, reading: Reading) -> "FilePortion":
         return cls([Shard("", (FileRange.whole(file),))], reading)
 
-    @cached_property
-    def key(self) -> str:
-        shards = [
-            (s.name, s.section, s.sections, [(r.file.identity, r.start, r.stop) for r in s.ranges])
-            for s in self.shards
-        ]
-        hashes = sorted(file.checksum for file in self._held_out)
-        return key_of(shards, replace(self._reading, on_bad_record=""), hashes)
+    @property
+    def keep(self) -> tuple[Kept, ...]:
+        return self.reading.keep
+
+    @property
+    def stored_bytes(self) -> int:
+        return sum(shard.stored_bytes for shard in self.shards)
 
     def read(self) -> Iterator[Documents]:
         for _, batches in groupby(self._batches(), lambda batch: batch.labels.origin.shard):
             yield from coalesced(batches)
 
     def _batches(self) -> Iterator[Documents]:
-        held_out, (texts, (uses, _, _)) = HeldOut(self._held_out), from_strings([])
+        held_out, (texts, (uses, _, _)) = HeldOut(self.held_out), from_strings([])
         kept = tuple(pa.nulls(0, each.type) for each in self.keep)
         for _, group in groupby(self.shards, lambda shard: shard.stream or shard.name):
             shards = list(group)  # Neighbouring sections of a file share one pass over it.
@@ -139,7 +135,7 @@ class FilePortion(Portion):
         if first.copies is not None:
             return (found for copy in first.copies for found in copy.read(first.stored_bytes))
         return read_sections(
-            file_range, self._reading, first.sections, first.section, shards[-1].section
+            file_range, self.reading, first.sections, first.section, shards[-1].section
         )
 
     def _label(
@@ -149,7 +145,7 @@ class FilePortion(Portion):
         if not file.held_out and (is_held_out := held_out.holds(texts, hashes)).any():
             is_kept = numbers_to_arrow(~is_held_out)
             texts, kept = texts.filter(is_kept), tuple(each.filter(is_kept) for each in kept)
-        uses, offsets = uses_of(texts, self._reading, held_out=file.held_out), offsets_in(texts)
+        uses, offsets = uses_of(texts, self.reading, held_out=file.held_out), offsets_in(texts)
         tally = Tally(
             documents=len(texts),
             validation_documents=int(np.count_nonzero(uses == Use.HELD_OUT)),

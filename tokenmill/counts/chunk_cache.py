@@ -18,6 +18,7 @@ import numpy as np
 import pyarrow as pa
 
 from tokenmill.corpus.documents import Labels, Origin
+from tokenmill.corpus.shards import Portion
 from tokenmill.kernels.packing import pack, unpack
 from tokenmill.kernels.ragged import PADDING, Array, Ragged, offsets_of
 from tokenmill.storage import Store
@@ -45,7 +46,7 @@ class ChunkCache:
     spare_bytes: int
     """How much of the disk to leave for the rest of the job."""
 
-    def keep(self, portion: str, batches: Iterable[ChunkBatch]) -> Iterator[ChunkBatch]:
+    def keep(self, portion: Portion, batches: Iterable[ChunkBatch]) -> Iterator[ChunkBatch]:
         """Pass the batches on, and store them too unless the disk gets too full."""
         writer = self._writer(portion)
         is_stored = _send(writer, None)
@@ -56,7 +57,7 @@ class ChunkCache:
             if is_stored:
                 _send(writer, None)
 
-    def read(self, portion: str) -> Iterator[ChunkBatch]:
+    def read(self, portion: Portion) -> Iterator[ChunkBatch]:
         """It raises `DamagedWorkError`, perhaps midway, unless the batches are all there."""
         place = self._place(portion)
         try:
@@ -66,13 +67,13 @@ class ChunkCache:
         except (FileNotFoundError, StopIteration):
             raise DamagedWorkError.of(place) from None
 
-    def release(self, portion: str) -> None:
+    def release(self, portion: Portion) -> None:
         self._place(portion).remove()
 
-    def _place(self, portion: str) -> Store:
+    def _place(self, portion: Portion) -> Store:
         return self.folder / key_of(portion, self.rule)
 
-    def _writer(self, portion: str) -> Generator[None, ChunkBatch | None, None]:
+    def _writer(self, portion: Portion) -> Generator[None, ChunkBatch | None, None]:
         """A coroutine, so that its errors stay apart. Send it each batch, and then None."""
         with creating(self._place(portion)) as writer:
             while batch := (yield):

@@ -1,13 +1,14 @@
 """The tasks of counting. Each source of words writes spills, and each partition is then summed."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import pyarrow as pa
-from msgspec import Struct, field
+from msgspec import Struct
 
 from tokenmill.corpus.documents import Documents, Labels, Ledger, Use
 from tokenmill.corpus.shards import Portion
@@ -21,7 +22,7 @@ from tokenmill.kernels.dictionary import partition
 from tokenmill.storage import Store
 from tokenmill.tokenization.chunking import chunk
 from tokenmill.tokenization.words import WordRule
-from tokenmill.work.exchange import Parcel, Spill, parcels_for, receive, write_spill
+from tokenmill.work.exchange import Parcel, Spill, in_order, parcels_for, receive, write_spill
 from tokenmill.work.files import WrittenFile, as_batch
 from tokenmill.work.task import Advance, Task, this_worker
 
@@ -33,25 +34,22 @@ _TEXT_FOR_EACH_PARTITION = 4 << 20
 class Spilled(Struct, frozen=True):
     """The word counts of one portion, or of one file of stored counts."""
 
-    source: str
     spills: list[Spill]
     text_bytes: int
     """How much text the counts stand for."""
-    accounts: list[Account] = field(default_factory=list)
-    worker: tuple[str, int] = field(default_factory=this_worker)
+    accounts: Sequence[Account] = ()
+    source: int = 0
+    """As in `CountsFile`."""
     unit: int = 1
     """What one occurrence of a word counts as."""
+    worker: tuple[str, int] = msgspec.field(default_factory=this_worker)
 
 
 @dataclass(frozen=True)
 class CountPortion(Task[Spilled]):
     portion: Portion
     rule: WordRule
-    cache: ChunkCache | None
-
-    @property
-    def identity(self) -> object:
-        return self.portion.key, self.rule.name
+    cache: ChunkCache | None = field(repr=False)
 
     @property
     def size(self) -> int:
@@ -61,11 +59,11 @@ class CountPortion(Task[Spilled]):
         ledger = Ledger(advance)
         documents = ledger.watch(self.portion.read())
         if self.cache:
-            chunks = self.cache.keep(self.portion.key, chunk(documents, self.rule))
+            chunks = self.cache.keep(self.portion, chunk(documents, self.rule))
         else:
             chunks = chunk(map(_only_counted, documents), self.rule)
         spills, text_bytes = _spill(count_words(chunks), self.folder / self.key)
-        return Spilled(self.portion.name, spills, text_bytes, ledger.accounts)
+        return Spilled(spills, text_bytes, ledger.accounts)
 
     def metrics(self, result: Spilled) -> Mapping[str, int]:
         return metrics_of(result.accounts)
@@ -85,10 +83,6 @@ class SpillStored(Task[Spilled]):
     rule: WordRule
 
     @property
-    def identity(self) -> object:
-        return self.file, self.rule.name
-
-    @property
     def size(self) -> int:
         return self.file.entry.bytes
 
@@ -97,18 +91,16 @@ class SpillStored(Task[Spilled]):
         tables = (each if file.is_split else as_words_of(each, self.rule) for each in file.read())
         spills, text_bytes = _spill(tables, self.folder / self.key)
         advance(self.size)
-        return Spilled(str(file.source), spills, text_bytes, unit=file.weight * file.unit)
+        return Spilled(spills, text_bytes, source=file.source, unit=file.weight * file.unit)
 
 
 def _spill(tables: Iterable[WordCounts], stem: Store) -> tuple[list[Spill], int]:
     spills, text_bytes = list[Spill](), 0
     for table in tables:
         words, counts, starts = partition(*table, _MOST_PARTITIONS)
-        batch, place = (
-            WordCounts(words, counts).to_arrow(),
-            stem.parent / f"{stem.name}-{len(spills)}",
-        )
-        spills.append(write_spill(place, (batch[start:stop] for start, stop in pairwise(starts))))
+        batch = WordCounts(words, counts).to_arrow()
+        slots = (batch[start:stop] for start, stop in pairwise(starts))
+        spills.append(write_spill(stem.parent / f"{stem.name}-{len(spills)}", slots))
         text_bytes += int(counts @ np.diff(words.offsets))
     return spills, text_bytes
 
@@ -156,14 +148,9 @@ class SumPartition(Task[SummedCounts]):
         partitions = min(
             1 << (text_bytes // _TEXT_FOR_EACH_PARTITION).bit_length(), _MOST_PARTITIONS
         )
-        ordered = sorted(sources, key=lambda each: (each.source, repr(each.spills)))
-        spills = [spill for source in ordered for spill in source.spills]
+        spills = in_order(spill for source in sources for spill in source.spills)
         unit = min((source.unit for source in sources if source.text_bytes), default=1)
         return (cls(folder, n, parcels_for(spills, n, partitions), unit) for n in range(partitions))
-
-    @property
-    def identity(self) -> object:
-        return self.number, self.parcels, self.unit
 
     def run(self, advance: Advance) -> SummedCounts:
         table = sum_counts(map(WordCounts.from_arrow, receive(self.parcels)))
@@ -187,10 +174,6 @@ class StorePartition(Task[StoredPartition]):
     counts: SummedCounts
     rule: str
     is_staged: bool
-
-    @property
-    def identity(self) -> object:
-        return self.counts, self.rule
 
     def run(self, advance: Advance) -> StoredPartition:
         name = f"words-{self.counts.number:05}.parquet"

@@ -16,7 +16,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from tokenmill.manifest.entries import Manifest
-from tokenmill.storage import LocalPlace, Place, is_url
+from tokenmill.settings.options import Settings
+from tokenmill.storage import LocalPlace, Place, is_url, place_of
 
 PATH_OPTIONS = ("inputs", "validation_inputs", "counts", "tokenizer", "extend", "vocab")
 Rename = Callable[[str], str]
@@ -57,20 +58,17 @@ def with_prefixes(changes: Iterable[tuple[str, str]]) -> Rename:
     return rename
 
 
-def shortener(typed: Iterable[str], output: str) -> Rename:
-    """A function from absolute paths to their stored form, for a job that was given these paths."""
-    bases = {os.path.expanduser("~").rstrip("/"): "~"}
-    relative = [path for path in typed if not is_url(path) and not os.path.isabs(path)]
-    if relative:
+def shortener(settings: Settings) -> Rename:
+    """A function from absolute paths to their stored form, which depends on how they were typed."""
+    bases, output = {os.path.expanduser("~").rstrip("/"): "~"}, settings.output
+    values = filter(None, (getattr(settings, name) for name in PATH_OPTIONS))
+    typed = [str(p) for value in values for p in (value if isinstance(value, tuple) else [value])]
+    if relative := [path for path in typed if not is_url(path) and not os.path.isabs(path)]:
         # The project is the current folder, or as far above it as a typed path climbs.
-        climbs = max(
-            PurePath(os.path.normpath(path)).parts.count("..") for path in (*relative, output)
-        )
-        project = os.path.abspath("../" * climbs)
-        if not is_url(output) and PurePath(folder := LocalPlace.parse(output)).is_relative_to(
-            project
-        ):
-            bases[project] = os.path.relpath(project, folder)
+        climbs = max(os.path.normpath(path).split("/").count("..") for path in (*relative, output))
+        project, folder = os.path.abspath("../" * climbs), place_of(output)
+        if not is_url(output) and PurePath(folder.address).is_relative_to(project):
+            bases[project] = os.path.relpath(project, folder.address)
         else:
             above = (os.path.abspath("../" * n) for n in reversed(range(climbs + 1)))
             bases |= {each: _current() + "/.." * (climbs - n) for n, each in enumerate(above)}

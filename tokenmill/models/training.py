@@ -1,7 +1,7 @@
 """Training as a task: one worker loads all the distinct words, and saves the tokenizer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec import Struct
 
@@ -34,8 +34,9 @@ class SavedTokenizer(Struct, frozen=True):
 @dataclass(frozen=True)
 class Train(Task[SavedTokenizer]):
     model: Model
+    base_sha256: str
     partitions: tuple[SummedCounts, ...]
-    pairs: Array | None
+    pairs: Array | None = field(repr=False)
     """The counts of all the words' pairs, if they are known."""
     max_words: int | None
     is_staged: bool
@@ -51,11 +52,8 @@ class Train(Task[SavedTokenizer]):
         pairs: Sequence[Array],
     ) -> list["Train"]:
         ordered = tuple(counts for _, counts in sorted(partitions, key=lambda each: each[0]))
-        return [cls(folder, model, ordered, next(iter(pairs), None), max_words, is_staged)]
-
-    @property
-    def identity(self) -> object:
-        return self.partitions, self.model, self.model.base_sha256, self.max_words
+        known = next(iter(pairs), None)
+        return [cls(folder, model, model.base_sha256, ordered, known, max_words, is_staged)]
 
     @property
     def size(self) -> int:

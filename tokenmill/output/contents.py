@@ -1,8 +1,10 @@
 """Making the manifest: pure functions of the plan and of the tasks' results."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
+from os.path import splitext
 
 from msgspec.structs import asdict
 
@@ -23,7 +25,8 @@ from tokenmill.manifest import (
 )
 from tokenmill.output.plan import Plan
 from tokenmill.output.recipe import Recipe
-from tokenmill.output.shards.writing import SPLITS, ShardFiles
+from tokenmill.output.shards.encoding import Encoded
+from tokenmill.output.shards.writing import SPLITS, VALIDATION, ShardFiles
 from tokenmill.work.files import WrittenFile
 
 _SUMMED = ("documents", "validation_documents", "empty_documents", "text_bytes", "skipped_records")
@@ -73,22 +76,26 @@ def word_totals(partitions: Sequence[Partition]) -> Totals:
 
 
 def input_entries(plan: Plan, accounts: Iterable[Account]) -> list[InputEntry]:
-    """Those that stay and those that were read, in the corpus's order."""
-    tallies = {(account.shard, account.file): account.tally for account in accounts}
+    """The entries of the inputs that stay and of those that were read, in the corpus's order."""
     totals: dict[str, Tally] = defaultdict(Tally)
     first_shards: dict[str, tuple[Shard, InputFile]] = {}
-    for shard in plan.to_read:
-        for file in (each.file for each in shard.ranges):
-            if (tally := tallies.get((shard.name, file.name))) is None:
-                raise TokenmillError(
-                    f"No task read {file.name} for {shard.name}; run the job again."
-                )
-            totals[file.name] += tally
-            first_shards.setdefault(file.name, (shard, file))
+    for shard, file, tally in _tallies(plan, accounts):
+        totals[file.name] += tally
+        first_shards.setdefault(file.name, (shard, file))
     named = [(s.name, _input_entry(f, s.group, totals[f.name])) for s, f in first_shards.values()]
     named += ((rows.name, entry) for rows in plan.to_carry for entry in rows.entries)
     named += ((entry.group, entry) for entry in plan.kept_inputs)
     return [entry for _, entry in sorted(named, key=lambda pair: pair[0])]
+
+
+def _tallies(plan: Plan, accounts: Iterable[Account]) -> Iterator[tuple[Shard, InputFile, Tally]]:
+    """What each shard took from each of its files, in the corpus's order."""
+    tallies = {(account.shard, account.file): account.tally for account in accounts}
+    for shard in plan.to_read:
+        for file in (each.file for each in shard.ranges):
+            if (tally := tallies.get((shard.name, file.name))) is None:
+                raise TokenmillError(f"No task read {file.name} for {shard.name}; run it again.")
+            yield shard, file, tally
 
 
 def _input_entry(file: InputFile, group: str, tally: Tally) -> InputEntry:
@@ -108,50 +115,32 @@ def _input_entry(file: InputFile, group: str, tally: Tally) -> InputEntry:
 
 
 def shard_contents(
-    plan: Plan,
-    earlier: Manifest | None,
-    accounts: Sequence[Account],
-    written: Sequence[ShardFiles],
-    layout: LayoutEntry | None,
-    *,
-    is_shuffled: bool,
+    plan: Plan, results: Sequence[Encoded], layout: LayoutEntry | None, *, is_shuffled: bool
 ) -> Contents:
     """The shards that stay and those that were written, each traced to its inputs if it can be."""
+    accounts = [account for result in results for account in result.accounts]
+    written = [shard for result in results for shard in result.shards]
     inputs, shards = input_entries(plan, accounts), list(plan.kept_shards)
-    stems, old_files = {shard.stem for shard in shards}, earlier.files if earlier else {}
-    files: dict[str, WrittenFile | FileEntry] = {
-        name: entry for name, entry in old_files.items() if name.rpartition(".")[0] in stems
-    }
+    files: dict[str, WrittenFile | FileEntry] = dict(plan.kept_files)
     groups = {shard.name: shard.group for shard in plan.to_read}
     groups |= {rows.name: rows.group for rows in plan.to_carry}
     for split in SPLITS:
-        traces = {} if is_shuffled else _traces(plan, accounts, split)
-        by_name = defaultdict[str, list[ShardFiles]](list)
-        for shard in sorted(written, key=lambda shard: shard.files[0].place.name):
-            by_name[shard.name] += [shard] * (shard.split == split)
-        for name, some in by_name.items():
-            for number, shard in enumerate(some):
-                stem = f"data/{split}/{numbered(number, name) if some[1:] else name}"
-                named = {
-                    f"{stem}.{file.place.name.rpartition('.')[2]}": file for file in shard.files
-                }
-                files |= named
-                entry = ShardEntry(
-                    path=next(iter(named)),
-                    split=split,
-                    group=name if is_shuffled else groups[name],
-                    documents=shard.documents,
-                    tokens=shard.tokens,
-                    unknown_tokens=shard.unknown_tokens,
-                    inputs=list(_take(traces.get(name, deque()), shard.documents)),
-                )
-                shards.append(entry)
-        if sum(s.documents for s in shards if s.split == split) != sum(
-            e.documents_in(split) for e in inputs
-        ):
-            raise TokenmillError(
-                f"The {split} shards lack documents that were read; run the job again."
+        traces = defaultdict(deque) if is_shuffled else _traces(plan, accounts, split)
+        for shard, named in _with_final_names(each for each in written if each.split == split):
+            files |= named
+            entry = ShardEntry(
+                path=next(iter(named)),
+                split=split,
+                group=shard.name if is_shuffled else groups[shard.name],
+                documents=shard.documents,
+                tokens=shard.tokens,
+                unknown_tokens=shard.unknown_tokens,
+                inputs=list(_take(traces[shard.name], shard.documents)),
             )
+            shards.append(entry)
+        documents = sum(shard.documents for shard in shards if shard.split == split)
+        if documents != sum(entry.documents_in(split) for entry in inputs):
+            raise TokenmillError(f"The {split} shards lack documents that were read; run it again.")
     unknown = [shard.unknown_tokens for shard in shards]
     totals = Totals(
         tokens=sum(shard.tokens for shard in shards),
@@ -161,22 +150,27 @@ def shard_contents(
     return Contents(totals, files, inputs, sorted(shards, key=lambda shard: shard.path), layout)
 
 
+def _with_final_names(
+    written: Iterable[ShardFiles],
+) -> Iterator[tuple[ShardFiles, dict[str, WrittenFile]]]:
+    """A shard that outgrew `--shard-size` is in several files, numbered under its name."""
+    ordered = sorted(written, key=lambda shard: (shard.name, shard.files[0].place.name))
+    for name, group in groupby(ordered, lambda shard: shard.name):
+        for number, shard in enumerate(parts := list(group)):
+            stem = f"data/{shard.split}/{numbered(number, name) if parts[1:] else name}"
+            yield shard, {stem + splitext(file.place.name)[1]: file for file in shard.files}
+
+
 def _traces(plan: Plan, accounts: Sequence[Account], split: str) -> dict[str, deque[Trace]]:
     """By shard, what it takes from each file in one split."""
-    tallies = {(account.shard, account.file): account.tally for account in accounts}
-    traces: dict[str, deque[Trace]] = defaultdict(deque)
-    taken: dict[str, int] = defaultdict(int)
-    for shard in plan.to_read:
-        for name in (each.file.name for each in shard.ranges):
-            tally = tallies[shard.name, name]
-            held_out = tally.validation_documents
-            documents = held_out if split == "validation" else tally.documents - held_out
-            traces[shard.name].append(Trace(name, taken[name], documents))
-            taken[name] += documents
+    traces, taken = defaultdict[str, deque[Trace]](deque), Counter[str]()
+    for shard, file, tally in _tallies(plan, accounts):
+        held_out = tally.validation_documents
+        documents = held_out if split == VALIDATION else tally.documents - held_out
+        traces[shard.name].append(Trace(file.name, taken[file.name], documents))
+        taken[file.name] += documents
     for rows in plan.to_carry:
-        traces[rows.name] += (
-            Trace(each.path, 0, each.documents_in(split)) for each in rows.entries
-        )
+        traces[rows.name] += (Trace(e.path, 0, e.documents_in(split)) for e in rows.entries)
     return traces
 
 

@@ -9,7 +9,7 @@ shards take names under its own. Groups nest only once, so that names stay short
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from tokenmill.corpus.files import InputFile
 from tokenmill.corpus.plan import Divider, numbered
 from tokenmill.corpus.shards import Shard
-from tokenmill.manifest import InputEntry, Manifest, ShardEntry
+from tokenmill.manifest import FileEntry, InputEntry, Manifest, ShardEntry
 from tokenmill.output.changes import Changes
 from tokenmill.output.shards.carrying import CarriedRows, Span
 from tokenmill.output.shards.layout import Layout
@@ -32,8 +32,10 @@ _Run = list[InputFile] | tuple[InputEntry, ...]
 class Plan:
     to_read: Sequence[Shard] = ()
     to_carry: Sequence[CarriedRows] = ()
-    kept_inputs: Sequence[InputEntry] = field(default=())
+    kept_inputs: Sequence[InputEntry] = ()
     kept_shards: Sequence[ShardEntry] = ()
+    kept_files: Mapping[str, FileEntry] = field(default_factory=dict)
+    """Those of the kept shards."""
 
 
 def plan_afresh(changes: Changes, divider: Divider) -> Plan:
@@ -45,7 +47,7 @@ def plan_additions(earlier: Manifest, changes: Changes, divider: Divider) -> Pla
     last = max((int(entry.group.split("-")[1]) for entry in earlier.inputs), default=-1)
     shards = divider.shards((changes.files[name] for name in changes.new), last + 1)
     inputs = [replace(each, missing=each.path in changes.kept) for each in earlier.inputs]
-    return Plan(shards, (), inputs, earlier.shards)
+    return Plan(shards, (), inputs, earlier.shards, _files_of(earlier.shards, earlier))
 
 
 def plan_update(
@@ -74,13 +76,16 @@ def plan_update(
                 to_read += divider.divide(run, name, group)
             else:
                 spans = tuple(_spans(run, shards[root], earlier, folder))
-                to_carry.append(CarriedRows(name, group, run, spans, Layout.of(earlier)))
-    return Plan(
-        [*to_read, *plan.to_read],
-        to_carry,
-        [entry for entry in plan.kept_inputs if _root(entry.group) not in stale],
-        [shard for shard in earlier.shards if _root(shard.group) not in stale],
-    )
+                moved = [replace(entry, group=group) for entry in run]
+                to_carry.append(CarriedRows(name, group, moved, spans, Layout.of(earlier)))
+    kept_inputs = [entry for entry in plan.kept_inputs if _root(entry.group) not in stale]
+    kept = [shard for shard in earlier.shards if _root(shard.group) not in stale]
+    return Plan([*to_read, *plan.to_read], to_carry, kept_inputs, kept, _files_of(kept, earlier))
+
+
+def _files_of(shards: Sequence[ShardEntry], earlier: Manifest) -> dict[str, FileEntry]:
+    stems = {shard.stem for shard in shards}
+    return {name: each for name, each in earlier.files.items() if name.rpartition(".")[0] in stems}
 
 
 def _root(name: str) -> str:

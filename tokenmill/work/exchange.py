@@ -50,6 +50,11 @@ def write_spill(place: Store, slots: Iterable[pa.RecordBatch]) -> Spill:
     return Spill(file.written, offsets)
 
 
+def in_order(spills: Iterable[Spill]) -> list[Spill]:
+    """Beam gives results in any order, and a receiver's key must not depend on that."""
+    return sorted(spills, key=lambda spill: spill.file.place.name)
+
+
 def parcels_for(spills: Iterable[Spill], receiver: int, receivers: int) -> tuple[Parcel, ...]:
     """A receiver's equal share of the slots of every spill, but for those that are empty."""
 

@@ -11,7 +11,7 @@ import socket
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, Self, TypeVar, get_args, get_origin
 
@@ -28,15 +28,13 @@ Advance = Callable[[int], object]
 
 @dataclass(frozen=True)
 class Task(ABC, Generic[Result]):
-    """Work for one worker. Its result is a `msgspec.Struct`, with a `WrittenFile` for each file."""
+    """Work for one worker. Its result is a `msgspec.Struct`, with a `WrittenFile` for each file.
 
-    folder: Store
+    Its key is a hash of its fields, without those that set `repr=False`.
+    """
+
+    folder: Store = field(repr=False)
     """Where it writes."""
-
-    @property
-    @abstractmethod
-    def identity(self) -> object:
-        """Every input and option that the result depends on."""
 
     @abstractmethod
     def run(self, advance: Advance) -> Result: ...
@@ -52,7 +50,7 @@ class Task(ABC, Generic[Result]):
 
     @cached_property
     def key(self) -> str:
-        return key_of(type(self).__name__, self.identity)
+        return key_of(self)
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,20 @@
 """Rows whose input is gone, taken from the published shards to make a shard again."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from hashlib import sha256
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from tokenmill.corpus.documents import Origin, Use
+from tokenmill.corpus.files import Kept
 from tokenmill.errors import TokenmillError
 from tokenmill.manifest import InputEntry, ShardEntry
 from tokenmill.output.shards.layout import Layout
 from tokenmill.output.shards.writing import VALIDATION
 from tokenmill.storage import Place
 from tokenmill.tokenization.rows import Rows
-from tokenmill.work.keys import key_of
 
 
 class Span(NamedTuple):
@@ -27,25 +27,23 @@ class Span(NamedTuple):
     stop: int
 
 
+@dataclass(frozen=True)
 class CarriedRows:
     """Like a portion of one shard, whose documents are encoded already."""
 
+    name: str
+    group: str
+    entries: Sequence[InputEntry]
+    spans: Sequence[Span]
+    layout: Layout
     stored_bytes = 0
 
-    def __init__(
-        self,
-        name: str,
-        group: str,
-        gone: Sequence[InputEntry],
-        spans: Sequence[Span],
-        layout: Layout,
-    ) -> None:
-        self.name, self.group, self._spans, self._layout = name, group, spans, layout
-        self.entries = [replace(entry, group=group) for entry in gone]
-        self.keep, self.key = layout.keep, key_of(name, spans)
+    @property
+    def keep(self) -> tuple[Kept, ...]:
+        return self.layout.keep
 
     def read(self) -> Iterator[Rows]:
-        for files, split, start, stop in self._spans:
+        for files, split, start, stop in self.spans:
             for place, checksum in files:
                 if not place.entry() or place.sha256() != checksum:
                     raise TokenmillError(
@@ -53,7 +51,7 @@ class CarriedRows:
                         "or give --on-missing drop."
                     )
             before = 0
-            for rows in self._layout.read(files[0][0]):
+            for rows in self.layout.read(files[0][0]):
                 first, last = np.clip([start - before, stop - before], 0, rows.ids.rows)
                 ids, labels = rows.slice(first, last)
                 labels.uses[:] = Use.HELD_OUT if split == VALIDATION else Use.COUNTED

@@ -1,13 +1,12 @@
 """The task that turns a portion of the corpus into shards of token ids."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from msgspec import Struct, field
+import msgspec
 
 from tokenmill.corpus.documents import Ledger
 from tokenmill.corpus.files import Kept
@@ -29,9 +28,6 @@ from tokenmill.work.files import DamagedWorkError
 from tokenmill.work.keys import key_of
 from tokenmill.work.task import Advance, Task, this_worker
 
-Result = TypeVar("Result")
-
-
 _encoders: WeakValueDictionary[str, Encoder] = WeakValueDictionary()
 _lock, _this_thread = threading.Lock(), threading.local()
 
@@ -40,7 +36,7 @@ _lock, _this_thread = threading.Lock(), threading.local()
 class Encoding:
     """A saved tokenizer and the options of its rows. It is small, so that Beam can send it."""
 
-    tokenizer: str
+    tokenizer: str = field(repr=False)
     as_stored: bool
     checksum: str
     options: RowOptions
@@ -71,14 +67,10 @@ class Encoding:
         )
 
     @property
-    def identity(self) -> object:
-        return self.checksum, self.as_stored, self.options, self.layout
-
-    @property
     def encoder(self) -> Encoder:
         """The threads of a process share one, and the words that it has met, while they live."""
         with _lock:
-            if not (encoder := _encoders.get(key := key_of(self.identity))):
+            if not (encoder := _encoders.get(key := key_of(self))):
                 saved = find_saved(self.tokenizer, as_stored=self.as_stored)
                 if key_of(saved.sha256, saved.config()) != self.checksum:
                     raise changed_while_read(self.tokenizer)
@@ -93,14 +85,14 @@ class Encoding:
         return self.layout_with(keep).as_entry(*self.ends)
 
 
-class Encoded(Struct, frozen=True):
+class Encoded(msgspec.Struct, frozen=True):
     """What a task read, and the shards that it wrote or the spills that it left for shuffling."""
 
-    accounts: list[Account] = field(default_factory=list)
-    shards: list[ShardFiles] = field(default_factory=list)
-    spills: list[Spill] = field(default_factory=list)
+    accounts: Sequence[Account] = ()
+    shards: Sequence[ShardFiles] = ()
+    spills: Sequence[Spill] = ()
     stored_bytes: int = 0
-    worker: tuple[str, int] = field(default_factory=this_worker)
+    worker: tuple[str, int] = msgspec.field(default_factory=this_worker)
 
 
 @dataclass(frozen=True)
@@ -123,41 +115,29 @@ class EncodingTask(Task[Encoded]):
 @dataclass(frozen=True)
 class EncodePortion(EncodingTask):
     portion: Portion | CarriedRows
-    cache: ChunkCache | None
-
-    @property
-    def identity(self) -> object:
-        return self.portion.key, self.encoding.identity
+    cache: ChunkCache | None = field(repr=False)
 
     @property
     def size(self) -> int:
         return self.portion.stored_bytes
 
     def run(self, advance: Advance) -> Encoded:
-        def attempt(rows: Iterable[Rows]) -> Encoded:
-            ledger = Ledger(advance)
-            shards, spills = self._store(ledger.watch(rows))
-            return Encoded(ledger.accounts, shards, spills, self.size)
-
-        return self._with_rows(attempt)
-
-    def _store(self, rows: Iterable[Rows]) -> tuple[list[ShardFiles], list[Spill]]:
-        by_shard = groupby(rows, lambda batch: batch.labels.origin.shard)
-        return [
-            each for name, some in by_shard for each in self._write(name, some, self.portion.keep)
-        ], []
-
-    def _with_rows(self, use: Callable[[Iterable[Rows]], Result]) -> Result:
         """Encode the cached chunks, or the input if they are not all there."""
         portion, cache = self.portion, self.cache
         if isinstance(portion, CarriedRows):
-            return use(portion.read())
+            return self._store(portion.read(), Ledger(advance))
         encoder = self.encoding.encoder
         if cache and encoder.takes_chunks_of(cache.rule):
             try:
-                return use(encoder.encode_chunks(cache.read(portion.key)))
+                return self._store(encoder.encode_chunks(cache.read(portion)), Ledger(advance))
             except DamagedWorkError:
                 pass
             finally:
-                cache.release(portion.key)
-        return use(encoder.encode(portion.read()))
+                cache.release(portion)
+        return self._store(encoder.encode(portion.read()), Ledger(advance))
+
+    def _store(self, rows: Iterable[Rows], ledger: Ledger) -> Encoded:
+        by_shard = groupby(ledger.watch(rows), lambda batch: batch.labels.origin.shard)
+        keep = self.portion.keep
+        shards = [each for name, some in by_shard for each in self._write(name, some, keep)]
+        return Encoded(ledger.accounts, shards)

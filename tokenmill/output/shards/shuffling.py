@@ -11,26 +11,24 @@ Without the relays, every `Gather` would make a request to every spill.
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
 import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
-from tokenmill.corpus.documents import Labels
+from tokenmill.corpus.documents import Labels, Ledger
 from tokenmill.corpus.files import Kept
 from tokenmill.corpus.plan import numbered, shard_bytes_for
 from tokenmill.kernels.arrow import numbers_from_arrow, numbers_to_arrow
 from tokenmill.kernels.ragged import Array, concatenate
 from tokenmill.kernels.xxh64 import hash_rows
 from tokenmill.output.shards.encoding import Encoded, EncodePortion, Encoding, EncodingTask
-from tokenmill.output.shards.writing import ShardFiles
 from tokenmill.storage import Store
 from tokenmill.tokenization.rows import Rows
-from tokenmill.work.exchange import Parcel, Spill, parcels_for, receive, write_spill
+from tokenmill.work.exchange import Parcel, Spill, in_order, parcels_for, receive, write_spill
 from tokenmill.work.task import Advance, Task
 
 _BANDS = 64
@@ -48,13 +46,10 @@ _BATCH_TOKENS = 1 << 20
 class Scatter(EncodePortion):
     seed: int
 
-    @property
-    def identity(self) -> object:
-        return super().identity, self.seed
-
-    def _store(self, rows: Iterable[Rows]) -> tuple[list[ShardFiles], list[Spill]]:
+    def _store(self, rows: Iterable[Rows], ledger: Ledger) -> Encoded:
         bounds = [(band << 64) // _BANDS for band in range(_BANDS)]
-        return [], list(_spill(self._with_draws(rows), bounds, self.folder / self.key))
+        spills = _spill(self._with_draws(ledger.watch(rows)), bounds, self.folder / self.key)
+        return Encoded(ledger.accounts, (), spills, self.size)
 
     def _with_draws(self, batches: Iterable[Rows]) -> Iterator[pa.RecordBatch]:
         schema = self.encoding.layout_with(self.portion.keep).schema
@@ -89,26 +84,19 @@ class Relay(Task[Relayed]):
             for start, stop in pairwise(len(parcels) * n // shards for n in range(shards + 1)):
                 yield cls(folder, band, shards, parcels[start:stop])
 
-    @property
-    def identity(self) -> object:
-        return self.band, self.shards, self.parcels
-
     def run(self, advance: Advance) -> Relayed:
-        advance(0)
         bounds = [
             ((self.band * self.shards + n) << 64) // (_BANDS * self.shards)
             for n in range(self.shards)
         ]
-        return Relayed(
-            self.band, list(_spill(receive(self.parcels), bounds, self.folder / self.key))
-        )
+        return Relayed(self.band, _spill(receive(self.parcels), bounds, self.folder / self.key))
 
 
 @dataclass(frozen=True)
 class Gather(EncodingTask):
     name: str
     parcels: tuple[Parcel, ...]
-    share: int
+    share: int = field(repr=False)
     """Of the progress bar."""
 
     @classmethod
@@ -120,29 +108,20 @@ class Gather(EncodingTask):
         scattered: Sequence[Encoded],
         relayed: Sequence[Relayed],
     ) -> Iterator["Gather"]:
-        shards, bands = _shards_needed(scattered), defaultdict[int, list[Spill]](list)
-        size = sum(each.stored_bytes for each in scattered)
-        for each in relayed:
-            bands[each.band] += each.spills
-        sources = (
-            [bands[band] for band in range(_BANDS)] if shards > _BANDS else [_spills_of(scattered)]
-        )
+        shards, size = _shards_needed(scattered), sum(each.stored_bytes for each in scattered)
+        sources = [_spills_of(scattered)]
+        if shards > _BANDS:
+            sources = [_spills_of(r for r in relayed if r.band == band) for band in range(_BANDS)]
+        receivers = shards // len(sources)
         for number in range(shards):
-            source, receiver = divmod(number, shards // len(sources))
-            ordered = sorted(sources[source], key=lambda spill: spill.file.place.name)
-            parcels = parcels_for(ordered, receiver, shards // len(sources))
+            parcels = parcels_for(sources[number // receivers], number % receivers, receivers)
             yield cls(folder, encoding, is_staged, numbered(number), parcels, size // shards)
-
-    @property
-    def identity(self) -> object:
-        return self.name, self.parcels, self.encoding.identity
 
     @property
     def size(self) -> int:
         return self.share
 
     def run(self, advance: Advance) -> Encoded:
-        advance(0)
         if not (batches := list(receive(self.parcels))):
             return Encoded()
         keep = tuple(Kept(field.name, field.type) for field in list(batches[0].schema)[1:-2])
@@ -167,8 +146,8 @@ def _shards_needed(scattered: Sequence[Encoded]) -> int:
     )
 
 
-def _spills_of(scattered: Sequence[Encoded]) -> list[Spill]:
-    return sorted((s for each in scattered for s in each.spills), key=lambda s: s.file.place.name)
+def _spills_of(results: Iterable[Encoded | Relayed]) -> list[Spill]:
+    return in_order(spill for result in results for spill in result.spills)
 
 
 def _joined(batches: Sequence[pa.RecordBatch]) -> Rows:
@@ -176,19 +155,17 @@ def _joined(batches: Sequence[pa.RecordBatch]) -> Rows:
     return Rows(concatenate(*ids), Labels.join(labels))
 
 
-def _spill(
-    batches: Iterable[pa.RecordBatch], bounds: Sequence[int], stem: Store
-) -> Iterator[Spill]:
+def _spill(batches: Iterable[pa.RecordBatch], bounds: Sequence[int], stem: Store) -> list[Spill]:
     """Write rows to spills, in which slot n has the draws from `bounds[n]` up."""
     held: list[tuple[pa.RecordBatch, Array]] = []
-    size = number = 0
+    spills, size = list[Spill](), 0
 
-    def write() -> Spill:
+    def write() -> None:
         slots = (
             pa.concat_batches([batch[starts[slot] : starts[slot + 1]] for batch, starts in held])
             for slot in range(len(bounds))
         )
-        return write_spill(stem.parent / f"{stem.name}-{number}", slots)
+        spills.append(write_spill(stem.parent / f"{stem.name}-{len(spills)}", slots))
 
     for batch in batches:
         draws = numbers_from_arrow(batch.columns[-1], np.uint64)
@@ -196,7 +173,8 @@ def _spill(
         starts = np.append(np.searchsorted(draws[order], np.array(bounds, np.uint64)), len(draws))
         held.append((Rows.from_arrow(batch).take(order).to_arrow(batch.schema), starts))
         if (size := size + batch.nbytes) >= _SPILL_BYTES:
-            yield write()
-            held, size, number = [], 0, number + 1
+            write()
+            held, size = [], 0
     if held:
-        yield write()
+        write()
+    return spills
