@@ -189,3 +189,12 @@ def test_updates_and_verify_cover_each_layout(tmp_path, texts, output, options):
     max(out.glob("data/train/*")).unlink()
     with pytest.raises(TokenmillError, match="missing"):
         tokenmill.verify(out)
+
+
+def test_a_row_that_cannot_fit_in_memory_is_refused_and_can_be_packed(tmp_path, monkeypatch):
+    monkeypatch.setattr("tokenmill.output.shards.parquet._ROW_GROUP_TOKENS", 1000)
+    monkeypatch.setattr("tokenmill.output.shards.parquet.memory_limit", lambda: 100_000)
+    (source := tmp_path / "a.txt").write_text("ruota " * 1000)
+    with pytest.raises(TokenmillError, match=r"6,001 tokens.*--pack"):
+        tokenmill.run(source, tmp_path / "out", model="char")
+    assert tokenmill.run(source, tmp_path / "out", model="char", pack=512).tokens == 6001

@@ -45,6 +45,9 @@ _HTML_TAG = re.compile(
     re.I,
 )
 _SIGN_IN = re.compile(r"/((log|sign)[-_]?[io]n|auth|authorize|sso)(\.\w+|/)?$", re.I)
+_DENIAL = re.compile(
+    rb"(?i)\b((log|sign)(ged|ed)?[- ]?in\b|unauthori[sz]ed|authenticat|denied|forbidden|expired)"
+)
 _OF_A_FILE = ("ETag", "Last-Modified", "Content-Disposition")
 """Headers of which a stored file has one, and a message that is made on the spot has none."""
 _MESSAGE_BYTES = 1024
@@ -185,7 +188,7 @@ class WebPlace(Place):
         is_short = len(start) < _MESSAGE_BYTES
         is_mislabelled = "html" in label or ("json" in label and name.endswith(".txt"))
         is_file = "octet-stream" in label or any(each in response.headers for each in _OF_A_FILE)
-        if is_short and not is_file and (is_renamed or is_mislabelled):
+        if is_short and not is_file and (is_renamed or is_mislabelled or _DENIAL.search(start)):
             return True
         start = start.removeprefix(b"\xef\xbb\xbf").lstrip()
         if "html" in label and not start.startswith((b"{", b"[")):

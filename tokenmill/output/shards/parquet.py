@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tokenmill.errors import TokenmillError
+from tokenmill.kernels.arrow import offsets_in
 from tokenmill.output.shards import packing
 from tokenmill.output.shards.layout import Format, Layout, Write
 from tokenmill.storage import Place
+from tokenmill.system.machine import memory_limit
 from tokenmill.tokenization.rows import Rows
 from tokenmill.work.files import Writer
 
@@ -17,6 +21,9 @@ _WRITE_BYTES = 1 << 20
 """Each write takes the GIL, to add its bytes to the checksum."""
 _SLICE_TOKENS = 1 << 16
 """Arrow makes several passes over each slice, which are quicker while it is in the cache."""
+_MEMORY_FOR_EACH_TOKEN = 24
+"""Of one row, since Arrow ends a page only between rows. That was measured with pyarrow 26."""
+
 # BYTE_STREAM_SPLIT would be faster than the dictionary encoding, but Spark 3.5 can't read it.
 _OPTIONS = {
     "compression": "zstd",
@@ -35,6 +42,8 @@ class _RowGroups:
 
     def add(self, batch: pa.RecordBatch) -> None:
         size = len(batch.column(0).values) + len(batch)
+        if size > _ROW_GROUP_TOKENS:
+            _check_fits(int(np.diff(offsets_in(batch.column(0))).max()))
         step = len(batch) * _SLICE_TOKENS // max(size, 1) + 1
         self._batches += (batch.slice(start, step) for start in range(0, len(batch), step))
         self._size += size
@@ -45,6 +54,14 @@ class _RowGroups:
         if self._size:
             self._writer.write_table(pa.Table.from_batches(self._batches))
         self._batches, self._size = [], 0
+
+
+def _check_fits(tokens: int) -> None:
+    if (needed := tokens * _MEMORY_FOR_EACH_TOKEN) > (limit := memory_limit()):
+        raise TokenmillError(
+            f"A document has {tokens:,} tokens, which need {needed / 1e9:.1f} GB as one row of "
+            f"Parquet, and there are {limit / 1e9:.1f} GB here. Use --pack or --format bin."
+        )
 
 
 @contextmanager
