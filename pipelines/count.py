@@ -40,18 +40,19 @@ def count(settings: Settings) -> Summary:
         before = stored.find_counts([settings.output], (), rule) if plan.kept_inputs else []
 
         def counting(pipeline: beam.Pipeline) -> Sequence[PCollection]:
-            words, read = (
+            partitions, read = (
                 pipeline
                 | ReadCorpus.planned(portions)
                 | CountWords(model, work=job.work, plus=before).with_results()
             )
-            _, files = words | WriteCounts(model, job.output.staging, work=job.work).with_results()
-            return words, read, files
+            writing = WriteCounts(model, job.output.staging, work=job.work)
+            _, files = partitions | writing.with_results()
+            return partitions, read, files
 
         size = sum(p.stored_bytes for p in portions) + sum(file.entry.bytes for file in before)
-        words, read, files = job.run("count", size, counting)
+        partitions, read, files = job.run("count", size, counting)
         written = Contents(files={f"{stored.FOLDER}/{each.name}": each.file for each in files})
-        phases = [counted(job, intake, plan, words, read), written]
+        phases = [counted(job, intake, plan, partitions, read), written]
         return job.publish(
             intake.recipe, intake.earlier, phases, **intake.news, **worker_counts(read)
         )
@@ -74,11 +75,11 @@ def _plan(job: Job, intake: Intake) -> Plan:
 
 
 def counted(
-    job: Job, intake: Intake, plan: Plan, words: Sequence[Partition], read: Sequence[Spilled]
+    job: Job, intake: Intake, plan: Plan, partitions: Sequence[Partition], read: Sequence[Spilled]
 ) -> Contents:
     """What counting a corpus puts in the manifest, if there is anything to train on."""
     inputs = input_entries(plan, [account for each in read for account in each.accounts])
     check_inputs(job, intake, inputs)
-    if not (totals := word_totals(words)).words:
+    if not (totals := word_totals(partitions)).words:
         job.give_up(f"{subject_of(intake.recipe)}: there are no words to train on in it.")
     return Contents(totals, inputs=inputs)

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from tokenmill.corpus.shards import FilePortion
 from tokenmill.counts.chunk_cache import ChunkCache
-from tokenmill.errors import UsageError
-from tokenmill.manifest import Totals
+from tokenmill.errors import TokenmillError, UsageError
+from tokenmill.manifest import Manifest, Totals
 from tokenmill.output.contents import Contents, shard_contents
 from tokenmill.output.plan import Plan, plan_additions, plan_afresh, plan_update
-from tokenmill.output.shards.carrying import hash_of_rows
+from tokenmill.output.shards.carrying import hash_of_rows, undamaged
 from tokenmill.output.shards.encoding import Encoded
 from tokenmill.output.shards.layout import Layout
 from tokenmill.output.summary import Summary
@@ -24,7 +24,7 @@ from tokenmill.pipelines.intake import (
 )
 from tokenmill.pipelines.job import Job, open_job
 from tokenmill.settings.options import Settings
-from tokenmill.storage import Store
+from tokenmill.storage import Place, Store
 from tokenmill.tokenization.encoding import RowOptions, load_encoder
 from tokenmill.tokenization.spec.saved import find_saved
 from tokenmill.transforms import ReadCorpus, WriteShards
@@ -45,15 +45,16 @@ def encode(settings: Settings) -> Summary:
         backend = load_encoder(saved, replace(options, add_eos=None)).backend
         if settings.ends_in_eos and not settings.eos_token and "eos" not in backend.special_tokens:
             raise UsageError(NO_EOS)
-        load_encoder(saved, options)
+        ends = load_encoder(saved, options).ends
         recipe = recipe_of(
             job, "encode", tokenizer_file=saved.main_file, tokenizer_sha256=saved.sha256
         )
         intake = take_in(job, recipe, settings.on_missing)
         if job.earlier:
+            _check_same_ends(job.earlier, ends, settings.output)
             return update(job, intake, saved.main_file)
 
-        folder = job.output.staging / key_of(saved.sha256, saved.config())
+        folder = job.output.staging / key_of(saved.checksums)
         files = {
             f"tokenizer/{n}": write_file(folder / n, data)
             for n, data in backend.complete_files().items()
@@ -65,6 +66,16 @@ def encode(settings: Settings) -> Summary:
         phases = [Contents(Totals(vocab_size=backend.vocab_size), files), shards]
         news = intake.news | worker_counts(encoded)
         return job.publish(recipe, None, phases, **news, written_shards=len(shards.shards))
+
+
+def _check_same_ends(earlier: Manifest, ends: list[list[str]], output: str) -> None:
+    """A tokenizer's config names its BOS and EOS, and the recipe knows only its main file."""
+    was = [earlier.layout.row_start, earlier.layout.row_end] if earlier.layout else ends
+    if earlier.rules > 1 and was != ends:
+        raise TokenmillError(
+            f"{output} has the tokens {was} around each text, and the tokenizer's config now "
+            f"gives {ends}. Add --overwrite to replace it, or choose another --output."
+        )
 
 
 def update(job: Job, intake: Intake, main_file: str) -> Summary:
@@ -85,12 +96,14 @@ def update(job: Job, intake: Intake, main_file: str) -> Summary:
     portions = portions_of(job, intake, plan.to_read)
     shards, encoded = write_shards(job, intake, folder / "tokenizer" / main_file, plan, portions)
 
-    def place_of(name: str) -> Store:
-        return file.place if isinstance(file := shards.files[name], WrittenFile) else folder / name
+    def file_of(name: str) -> Place:
+        if isinstance(file := shards.files[name], WrittenFile):
+            return file.place
+        return undamaged(folder / name, file.sha256)
 
     @functools.cache
     def rows_of(path: str) -> bytes:
-        return hash_of_rows(path, shards.shards, place_of, Layout.of(earlier))
+        return hash_of_rows(path, shards.shards, file_of, Layout.of(earlier))
 
     check_inputs(job, intake, shards.inputs or (), lambda a, b: rows_of(a) == rows_of(b))
     news = intake.news | worker_counts(encoded)

@@ -18,14 +18,14 @@ from tokenmill.output.changes import (
     SameRows,
     check_comparable,
     check_not_renamed,
+    check_not_withdrawn,
     find_changes,
     make_way,
 )
 from tokenmill.output.recipe import INPUT_OPTIONS, Recipe, follow_moved_inputs
 from tokenmill.output.shards.layout import Layout
 from tokenmill.pipelines.job import Job
-from tokenmill.transforms import RunTasks
-from tokenmill.transforms.tasks import Deal
+from tokenmill.transforms import Deal, RunTasks
 from tokenmill.work.files import WrittenFile, read_sealed, seal
 from tokenmill.work.task import Task
 
@@ -34,7 +34,7 @@ from tokenmill.work.task import Task
 class Intake:
     recipe: Recipe
     earlier: Manifest | None
-    """As `Job.earlier`, with its inputs under the names that they have now."""
+    """The existing output's manifest, with moved inputs renamed to their current paths."""
     changes: Changes
     reading: Reading
     divider: Divider
@@ -66,7 +66,7 @@ def take_in(job: Job, recipe: Recipe, on_missing: str) -> Intake:
         files, settings, Layout.of(earlier).keep if earlier and earlier.layout else None
     )
     if earlier and on_missing == "keep":
-        earlier = make_way(earlier, corpus.files)
+        earlier = make_way(earlier, corpus.files, corpus.reading)
     changes = find_changes(
         corpus.files, earlier.inputs if earlier else [], on_missing, corpus.listed
     )
@@ -99,10 +99,12 @@ def check_inputs(
     """Refuse what is known only once the input has been read."""
     fresh = intake.changes.fresh
     flawed = [entry for entry in entries if entry.bad_records and entry.path in fresh]
-    if flawed and job.settings.on_bad_record == "stop":  # An unfinished run was told to skip it.
+    if flawed and job.settings.on_bad_record == "stop":  # An earlier run's task skipped it.
         (unit, number), (_, cause) = flawed[0].bad_records[0].items()
         raise TokenmillError(f"{flawed[0].path}, {unit} {number}: {cause}")
     check_not_renamed(intake.changes, entries, same_rows)
+    if intake.earlier and job.settings.on_missing != "drop":
+        check_not_withdrawn(intake.earlier, entries)
     if not any(entry.text_bytes for entry in entries):
         problem = f"{subject_of(intake.recipe)}: no text in the field {job.settings.text_field!r}."
         job.give_up(f"{flawed[0].path}: {flawed[0].bad_records[0]['cause']}" if flawed else problem)
@@ -129,7 +131,7 @@ def _hash_held_out(job: Job, intake: Intake, shards: Sequence[Shard]) -> list[Wr
         return []
     reading, folder = replace(intake.reading, keep=()), job.work.folder / "held-out"
     tasks = [HashDocuments(folder, tuple(some), reading) for some in intake.divider.gather(files)]
-    return sorted((each.file for each in _run(job, "hash", tasks, on_driver=True)), key=repr)
+    return sorted(_run(job, "hash", tasks, on_driver=True), key=repr)
 
 
 def _unpack(job: Job, shards: Sequence[Shard], reading: Reading, workers: int) -> Sequence[Shard]:

@@ -34,9 +34,9 @@ def run(settings: Settings) -> Summary:
         cache = ChunkCache(job.work.folder / "chunks", model.word_rule, needed + _SPARE_BYTES)
         chunks = cache if model.SAVES_ITS_WORD_RULE else None
 
-        words, read = count_words(job, model, portions, chunks)
-        found = counted(job, intake, plan, words, read)
-        tokenizer, trained = train_tokenizer(job, model, words)
+        partitions, read = count_words(job, model, portions, chunks)
+        found = counted(job, intake, plan, partitions, read)
+        tokenizer, trained = train_tokenizer(job, model, partitions)
         shards, encoded = write_shards(job, intake, tokenizer.folder / SPEC, plan, portions, chunks)
 
         news = intake.news | worker_counts(read, encoded)

@@ -22,8 +22,7 @@ from tokenmill.pipelines.intake import portions_of, recipe_of, subject_of, take_
 from tokenmill.pipelines.job import Job, open_job
 from tokenmill.settings.options import OPTIONS, Settings
 from tokenmill.storage import place_of
-from tokenmill.transforms import CountWords, ReadCorpus, ReadCounts, TrainTokenizer
-from tokenmill.transforms.tasks import Deal
+from tokenmill.transforms import CountWords, Deal, ReadCorpus, ReadCounts, TrainTokenizer
 
 _WORD_RULE_OPTIONS = [
     n for n, option in OPTIONS.items() if option.of_model and "count" in option.commands
@@ -44,15 +43,15 @@ def train(settings: Settings) -> Summary:
             )
             return job.publish(recipe, earlier, [kept])
         if settings.counts:
-            words, read = _read_counts(job, recipe, model)
-            found, news = Contents(word_totals(words)), {}
+            partitions, read = _read_counts(job, recipe, model)
+            found, news = Contents(word_totals(partitions)), {}
         else:
             intake = take_in(job, recipe, settings.on_missing)
             plan = plan_afresh(intake.changes, intake.divider)
-            words, read = count_words(job, model, portions_of(job, intake, plan.to_read))
-            found, news = counted(job, intake, plan, words, read), intake.news
+            partitions, read = count_words(job, model, portions_of(job, intake, plan.to_read))
+            found, news = counted(job, intake, plan, partitions, read), intake.news
         job.runner.finish()
-        _, trained = train_tokenizer(job, model, words)
+        _, trained = train_tokenizer(job, model, partitions)
         return job.publish(recipe, None, [found, trained], **news, **worker_counts(read))
 
 
@@ -61,19 +60,19 @@ def count_words(
 ) -> tuple[list[Partition], list[Spilled]]:
     step = CountWords(model, work=job.work, cache=cache).with_results()
     size = sum(each.stored_bytes for each in portions)
-    words, read = job.run("count", size, lambda p: p | ReadCorpus.planned(portions) | step)
-    return words, read
+    partitions, read = job.run("count", size, lambda p: p | ReadCorpus.planned(portions) | step)
+    return partitions, read
 
 
 def train_tokenizer(
-    job: Job, model: Model, words: Sequence[Partition]
+    job: Job, model: Model, partitions: Sequence[Partition]
 ) -> tuple[SavedTokenizer, Contents]:
-    """On the driver, whatever the runner: it takes far more memory than any worker's task."""
+    """Train the tokenizer on the driver, since training needs more memory than a worker has."""
     step = TrainTokenizer(
         model, job.output.staging, max_words=job.settings.max_words, work=job.work
     )
-    training = Deal.of(Partition, words) | step.with_results()
-    size = model.vocab_size or word_totals(words).distinct_words or 0
+    training = Deal.of(Partition, partitions) | step.with_results()
+    size = model.vocab_size or word_totals(partitions).distinct_words or 0
     _, (saved,) = job.run("train", size, lambda p: p | training, unit=" tokens", on_driver=True)
     if saved.vocab_size < (model.vocab_size or 0):
         job.progress.note(
@@ -92,15 +91,15 @@ def _read_counts(job: Job, recipe: Recipe, model: Model) -> tuple[list[Partition
         raise TokenmillError(f"{job.settings.output} holds the counts; choose another --output.")
     job.runner.prepare([file.place for file in reading.stored], len(reading.stored))
     size = sum(file.entry.bytes for file in reading.stored)
-    words, read = job.run("count", size, lambda p: p | reading)
-    if not word_totals(words).words:
+    partitions, read = job.run("count", size, lambda p: p | reading)
+    if not word_totals(partitions).words:
         job.give_up(f"{subject_of(recipe)}: there are no words to train on in it.")
     sizes = sum((Counter({each.source: each.text_bytes}) for each in read), Counter[int]())
     for number, source in enumerate(recipe.settings["counts"] if sources[1:] else ()):
         job.progress.status(
             f"{sizes[number] / sizes.total():6.1%} of the weighted text is from {source}"
         )
-    return words, read
+    return partitions, read
 
 
 def _with_options_of_counts(job: Job) -> Settings:

@@ -26,7 +26,7 @@ def trained(folder, **options):
     return files_of(folder / "tokenizer")
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", [model for model in MODELS if model != "unigram"])
 def test_weights_are_like_repeating_the_text(tmp_path, texts, model):
     first, second = texts[:100], texts[100:200]
     for name, some in (("a", first), ("b", second * 2)):
@@ -61,10 +61,21 @@ def test_nearby_weights_give_nearby_tokenizers(tmp_path, texts, model):
     assert len(vocabs[1]) == pytest.approx(len(vocabs[0]), rel=0.02)
 
 
-def test_divided_counts_keep_their_sum_and_every_word():
+def test_unigram_serves_the_heavier_source_as_if_it_stood_alone(tmp_path, texts):
+    for name, some in (("a", texts[:100]), ("b", texts[100:200])):
+        write_corpus(tmp_path / f"{name}.jsonl", some)
+        tokenmill.count(tmp_path / f"{name}.jsonl", tmp_path / name, model="unigram")
+    job = {"counts": [tmp_path / "a", tmp_path / "b"], "vocab_size": 600}
+    alone = trained(tmp_path / "alone", weights=[1, 0], **job)
+    assert trained(tmp_path / "heavy", weights=[10**9, 1], **job) == alone
+    assert trained(tmp_path / "both", weights=[2, 1], **job) != alone
+
+
+def test_divided_counts_keep_their_sum():
     table = WordCounts.from_dict({str(number): 13 for number in range(5000)})
     assert divide_counts(table, 10).counts.mean() == pytest.approx(1.3, abs=0.02)
-    assert set(divide_counts(table, 13).counts) == set(divide_counts(table, 99).counts) == {1}
+    assert set(divide_counts(table, 13).counts) == {1}
+    assert divide_counts(table, 130).words.rows == pytest.approx(500, rel=0.1)
 
 
 def test_a_weighted_sum_keeps_its_scale_in_a_pipeline_and_in_files(tmp_path, texts):
@@ -113,7 +124,10 @@ def test_counts_that_anyone_wrote_are_split_like_text(tmp_path):
         ({"word": [b"\xff"], "count": [1]}, "cannot read word counts"),
         ({"word": ["a"], "count": [2**62]}, "over 2"),
         ({"word": ["a"], "count": [0]}, "no words"),
-        (pa.table({"word": ["a"], "count": [1]}, metadata={"tokenmill.unit": "0"}), "whole number"),
+        (
+            pa.table({"word": ["a"], "count": [1]}, metadata={"tokenmill.units": "0 1"}),
+            "whole number",
+        ),
     ],
 )
 def test_bad_counts(tmp_path, table, cause):

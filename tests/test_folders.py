@@ -197,6 +197,31 @@ def test_a_folder_to_hold_out_that_has_no_train_split(tmp_path):
     assert len(listing(tmp_path / "a.txt", validation_inputs=tmp_path / "held").files) == 3
 
 
+def test_a_file_that_is_plainly_for_testing_is_not_read_with_the_rest(tmp_path):
+    fill(tmp_path, "corpus.jsonl validation.jsonl")
+    held_out = {"validation_inputs": tmp_path / "validation.jsonl"}
+    assert [file.held_out for file in listing(tmp_path, **held_out).files] == [False, True]
+    for options in ({}, {"validation_inputs": tmp_path}, held_out):
+        if options is held_out:
+            fill(tmp_path, "test.jsonl")
+        with pytest.raises(TokenmillError, match=r"leave out corpus\.jsonl"):
+            listing(tmp_path, **options)
+
+
+def test_source_files_in_the_folders_of_splits(tmp_path):
+    fill(tmp_path, "train/a.md train/b.md test/a.md validation/c.md")
+    files = listing(tmp_path, validation_inputs=tmp_path).files
+    assert [(f.place.name, f.held_out) for f in files] == [("a.md", 0), ("b.md", 0), ("c.md", 1)]
+    fill(tmp_path, "src/a.py")  # A project's `test` folder is no split.
+    assert len(listing(tmp_path).files) == 5
+
+
+def test_a_small_data_file_does_not_displace_a_source_tree(tmp_path):
+    fill(tmp_path, "chapter-1.md chapter-2.md chapter-3.md a.jsonl")
+    with pytest.raises(TokenmillError, match=r"mostly source files, but also a\.jsonl"):
+        read(tmp_path)
+
+
 def test_a_script_does_not_hide_the_splits_of_text(tmp_path):
     fill(tmp_path, "train.txt test.txt train.py")
     assert read(tmp_path, input_format="text", split="train") == ["train.txt", "more"]
@@ -343,6 +368,8 @@ def test_code_whose_ending_names_a_language(tmp_path):
 
 def test_a_script_beside_data_is_no_document(tmp_path):
     fill(tmp_path, "a.jsonl fetch.sh prepare.py")
+    with (tmp_path / "a.jsonl").open("a") as data:
+        data.write("\n" * 100)
     for options in ({}, {"input_format": "json"}):
         assert read(tmp_path, **options) == read(tmp_path / "*", **options) == ["a.jsonl"]
     assert len(find_corpus(tmp_path, {}, (notes := []).append).files) == 1

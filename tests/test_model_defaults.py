@@ -139,7 +139,7 @@ def test_a_unigrams_two_files_agree_and_keep_case(tmp_path, texts):
 def test_little_of_the_corpus_is_unknown(tmp_path, model, texts):
     Tokenizer(model, vocab_size=2600).train_from_texts(texts).save(tmp_path)
     ids = [number for row in reference_rows(tmp_path, texts) for number in row[1:-1]]
-    assert ids.count(load_encoder(find_saved(tmp_path)).unknown_id) < 0.001 * len(ids)
+    assert ids.count(load_encoder(find_saved(tmp_path)).backend.unknown_id) < 0.001 * len(ids)
 
 
 def test_rare_characters_stay_out_of_the_alphabet():
@@ -168,7 +168,7 @@ def test_words_too_long_for_wordpiece_stop_the_training():
 def test_the_unknown_id(tmp_path, options, unknown):
     Tokenizer(**options).train_from_texts(TEXTS[:2]).save(tmp_path)
     for source in (tmp_path, *tmp_path.glob("*.model")):
-        assert load_encoder(find_saved(source)).unknown_id == unknown
+        assert load_encoder(find_saved(source)).backend.unknown_id == unknown
 
 
 @pytest.mark.parametrize("model", ["sentencepiece-bpe", "unigram"])

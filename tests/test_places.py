@@ -150,6 +150,16 @@ def test_credentials_in_a_url_stay_out_of_sight(tmp_path):
         read("s3://key:secret@bucket/a.jsonl")
 
 
+def test_a_url_that_shrinks_to_a_message_does_not_replace_the_corpus(tmp_path):
+    with StandIn({"a.txt": b"la ruota gira\n" * 500}) as server:
+        job = {"inputs": f"{server.url}/files/a.txt", "output": tmp_path, "model": "char"}
+        tokenmill.run(**job)
+        server.files["a.txt"] = b"Invalid API key"
+        with pytest.raises(TokenmillError, match=r"6,500 bytes of text and now has 15"):
+            tokenmill.run(**job)
+        assert tokenmill.run(**job, on_missing="drop").documents == 1
+
+
 @pytest.mark.slow
 def test_a_signal_stops_a_job_that_waits_on_a_server(tmp_path):
     with StandIn({"a.jsonl": SAMPLE.read_bytes()}) as server:

@@ -110,6 +110,15 @@ def test_a_copy_is_told_from_a_file_of_the_same_size(restore, name):
     assert job().new_files == 1
 
 
+def test_a_damaged_shard_is_named_when_a_copy_must_be_compared_with_it(restore):
+    output, (command, options) = restore("parquet"), JOBS["parquet"]
+    Path("in/day2.jsonl").rename("in/copy.jsonl")
+    for shard in output.glob("data/train/*"):
+        shard.write_bytes(bytes(shard.stat().st_size))
+    with pytest.raises(tokenmill.TokenmillError, match="is damaged, and some of its input is gone"):
+        getattr(tokenmill, command)(output=output, on_missing="keep", **options)
+
+
 def test_an_output_that_long_names_left_without_a_manifest_is_mended(restore):
     output, expected = restore("wedged"), json.loads(Path("texts.json").read_bytes())
     assert not (output / "manifest.json").exists()

@@ -1,6 +1,7 @@
 """The same command carries on from whatever was finished."""
 
 import json
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -79,6 +80,17 @@ def test_work_that_no_longer_holds_is_not_used(tmp_path, texts, output, monkeypa
                 file.write_bytes(file.read_bytes()[:9])
     tokenmill.run(path, tmp_path / "out", vocab_size=1500)
     assert product_of(tmp_path / "out") == product_of(output)
+
+
+def test_a_base_tokenizers_other_files_are_in_the_key(tmp_path, corpus, output, monkeypatch):
+    base = shutil.copytree(output / "tokenizer", tmp_path / "base")
+    job = {"inputs": corpus, "output": tmp_path / "out", "extend": base, "vocab_size": 1510}
+    Calls(monkeypatch, EncodePortion, "run").failing = 1
+    with pytest.raises(TokenmillError, match="a passing fault"):
+        tokenmill.run(**job)
+    (base / "chat_template.jinja").write_text("new")
+    tokenmill.run(**job)
+    assert (tmp_path / "out/tokenizer/chat_template.jinja").read_text() == "new"
 
 
 def test_records_skipped_by_an_unfinished_run_still_stop_a_strict_one(tmp_path, monkeypatch):

@@ -313,7 +313,7 @@ def test_a_content_encoding_is_undone(server, encoding, body):
 
 
 @pytest.mark.parametrize(
-    ("body", "label", "name", "has_etag", "is_refused"),
+    ("body", "label", "name", "etag", "is_refused"),
     [
         (PAGE, "text/html", "other", True, True),
         (PAGE, "text/plain", "other", True, True),
@@ -321,6 +321,9 @@ def test_a_content_encoding_is_undone(server, encoding, body):
         (b"Please sign in.", "text/plain", "login", True, True),
         (b"Please sign in.", "text/plain", "other", False, True),
         (b"Please sign in.", "text/plain", "a.txt", False, True),
+        (b"Please sign in.", "text/html", "a.txt", "weak", True),
+        (b"Notice: x\n<!DOCTYPE html>" + b" " * 2000, "text/html", "a.txt", True, True),
+        (b'{"text": "It expired."}', "text/plain", "a.txt", False, False),
         (b"Access denied", None, "a.txt", False, True),
         (b"Please sign in.", "text/plain", "a.txt", True, False),
         (b'{"error":"login required"}', "application/json", "other", False, True),
@@ -339,9 +342,13 @@ def test_a_content_encoding_is_undone(server, encoding, body):
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_a_web_page_is_not_data(server, body, label, name, has_etag, is_refused):
+def test_a_web_page_is_not_data(server, body, label, name, etag, is_refused):
     server.headers["a.txt"] = {"Location": f"/files/{name}"}
-    headers = {"Content-Type": label} | ({} if has_etag else {"ETag": None})
+    headers = {"Content-Type": label} | {
+        True: {},
+        "weak": {"ETag": 'W/"1"'},
+        False: {"ETag": None},
+    }[etag]
     for each in (name, "a.html"):
         server.files[each], server.headers[each] = body, headers
     assert server.place("a.html").read_bytes() == body

@@ -90,3 +90,9 @@ def test_saving_replaces_the_tokenizer_in_a_folder(tmp_path):
         "tokenizer_config.json",
         "vocab.txt",
     ]
+
+
+@pytest.mark.parametrize("options", [{"add_boss": True}, {"add_bos": "no"}])
+def test_a_wrong_option_of_encoding(options):
+    with pytest.raises(tokenmill.UsageError, match=r"add.bos"):
+        Tokenizer("word").train_from_texts(["a"]).encode("a", **options)

@@ -174,3 +174,27 @@ def test_flattened_collections_cannot_overwrite_each_other(tmp_path, output):
     words = both(pipeline, lambda read: read | CountWords(MODEL, work=tmp_path / "work"))
     with pytest.raises(Exception, match="both wrote"), pipeline:
         words | WriteCounts(MODEL, tmp_path / "counts")
+
+
+def test_two_steps_cannot_write_to_one_folder(tmp_path, corpus, output):
+    portions = local_pipeline(1) | ReadCorpus(corpus)
+    portions | "first" >> WriteShards(output, tmp_path)
+    with pytest.raises(tokenmill.TokenmillError, match="Two steps write to"):
+        portions | "second" >> WriteShards(output, tmp_path)
+
+
+def test_flattened_partitions_are_summed_for_training(tmp_path):
+    model = make_model("word", min_frequency=2)
+    with local_pipeline(1) as pipeline:
+        counting = {n: beam.Create([f"y {n}"]) | CountWords(model, work=tmp_path) for n in "ab"}
+        both = [pipeline | name >> each for name, each in counting.items()] | beam.Flatten()
+        both | TrainTokenizer(model, tmp_path / "out")
+    assert tokenmill.Tokenizer.from_file(tmp_path / "out").tokenize("y a") == ["y", "<unk>"]
+
+
+@pytest.mark.parametrize("step", [TrainTokenizer, WriteCounts])
+def test_partitions_of_another_word_rule_are_refused(tmp_path, step):
+    pipeline = local_pipeline(1)
+    words = pipeline | beam.Create(["a b"]) | CountWords(MODEL, work=tmp_path / "work")
+    with pytest.raises(Exception, match="were made by ByteLevel"), pipeline:
+        words | step(make_model("word"), tmp_path / "out")

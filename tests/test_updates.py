@@ -337,3 +337,33 @@ def test_a_file_that_is_gone_cannot_leak_across_the_splits(tmp_path, command, go
     write_corpus(tmp_path / new / "comes.jsonl", ["altro", "segreto"])
     with pytest.raises(TokenmillError, match="is gone"):
         job()
+
+
+def test_a_file_that_is_restored_from_a_copy_is_back(tmp_path):
+    def job():
+        options = {"validation_inputs": tmp_path / "val", "on_missing": "keep"}
+        return tokenmill.run(tmp_path / "in", tmp_path / "out", **options)
+
+    for name in ("in/a", "val/b", "val/c"):
+        path = write_corpus(tmp_path / f"{name}.jsonl", [name])
+    job()
+    path.unlink()
+    job()
+    write_corpus(tmp_path / "in/d.jsonl", ["in/d", "val/c"])
+    write_corpus(path, ["val/c"])
+    summary = job()
+    assert (summary.documents, summary.overlapping_documents, summary.missing_files) == (4, 1, 0)
+
+
+def test_another_eos_in_the_tokenizers_config_is_refused(tmp_path, output):
+    config = shutil.copytree(output / "tokenizer", tmp_path / "base") / "tokenizer_config.json"
+    job = {
+        "inputs": SAMPLE,
+        "output": tmp_path / "out",
+        "tokenizer": config.parent,
+        "add_eos": True,
+    }
+    tokenmill.encode(**job)
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"eos_token": "<pad>"}))
+    with pytest.raises(TokenmillError, match=r"config now gives .*<pad>"):
+        tokenmill.encode(**job)

@@ -1,7 +1,6 @@
 """The errors that a user can act on. Each message names the file, the cause and the way out."""
 
 import difflib
-import re
 from collections.abc import Iterable
 
 _NEAR = 0.75
@@ -31,8 +30,6 @@ def describe(error: BaseException) -> str:
     if isinstance(error, TokenmillError) or not isinstance(error, OSError):
         return str(error)
     cause = error.strerror or str(error)
-    if re.search("ACCESS_DENIED|NETWORK_CONNECTION|NO_SUCH_BUCKET|UNAUTHENTICATED", cause):
-        return f"{cause.rstrip('.')}. Check the bucket's name, its endpoint and the credentials."
     return f"{error.filename}: {cause}" if error.filename else cause
 
 

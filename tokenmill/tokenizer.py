@@ -11,7 +11,7 @@ from typing import Any, Self
 from tokenmill import api
 from tokenmill.corpus.documents import batches_of, checked
 from tokenmill.counts.counting import count_words, sum_counts
-from tokenmill.errors import TokenmillError, UsageError
+from tokenmill.errors import TokenmillError, UsageError, suggest
 from tokenmill.kernels.arrow import lists_to_arrow
 from tokenmill.models import make_model
 from tokenmill.models.vocab_files import MergesSource, VocabSource, read_merges, read_vocab
@@ -89,7 +89,11 @@ class Tokenizer:
         return self.encode_batch([text], **options)[0]
 
     def encode_batch(self, texts: Iterable[str], **options: Any) -> list[list[int]]:
-        rows = RowOptions(**options)
+        for name in options.keys() - vars(RowOptions()):
+            raise UsageError(f"There is no option {name!r}{suggest(name, vars(RowOptions()))}")
+        rows = RowOptions(
+            **{k: OPTIONS[k].check(k, v) for k, v in options.items() if v is not None}
+        )
         encoder = (
             load_encoder(self._files, rows)
             if rows.parse_special_tokens

@@ -3,6 +3,7 @@
 import copy
 import os
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import apache_beam as beam
 
@@ -15,13 +16,16 @@ PCollection = Any
 Folder = str | os.PathLike[str] | Store
 
 
+_folders_written: WeakKeyDictionary[beam.Pipeline, set[Store]] = WeakKeyDictionary()
+
+
 class Transform(beam.PTransform):  # type: ignore[misc]
     """A transform that runs tasks, and gives what it makes of their results."""
 
     _with_results = False
 
     def with_results(self) -> Self:
-        """The same transform, giving a pair: its usual output, and the tasks' typed results."""
+        """The same transform, giving a tuple: its usual output, and the tasks' typed results."""
         other = copy.copy(self)
         other._with_results = True
         return other
@@ -45,6 +49,13 @@ class RefuseRepeats(beam.PTransform):  # type: ignore[misc]
                 raise TokenmillError(f"Flattened collections both wrote {path}. {advice}")
 
         return paths | beam.combiners.Count.PerElement() | beam.MapTuple(check)
+
+
+def claim(folder: Store, pipeline: beam.Pipeline) -> None:
+    """Refuse a second writer, whose files would take the names of the first's."""
+    if folder in (taken := _folders_written.setdefault(pipeline, set())):
+        raise TokenmillError(f"Two steps write to {folder}; give each a folder of its own.")
+    taken.add(folder)
 
 
 def folder_to_write(folder: Folder, work: Work | None) -> tuple[Store, bool]:

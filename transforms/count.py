@@ -20,7 +20,14 @@ from tokenmill.counts.tasks import (
 from tokenmill.kernels.lattice import sum_pairs
 from tokenmill.models import Model
 from tokenmill.settings.options import OPTIONS
-from tokenmill.transforms.base import Folder, PCollection, RefuseRepeats, Transform, folder_to_write
+from tokenmill.transforms.base import (
+    Folder,
+    PCollection,
+    RefuseRepeats,
+    Transform,
+    claim,
+    folder_to_write,
+)
 from tokenmill.transforms.read import as_portions
 from tokenmill.transforms.tasks import Deal, OnWorkers, Outcome, RunTasks
 from tokenmill.work.task import Work
@@ -58,9 +65,10 @@ class CountWords(Transform):
         return pipeline | Deal.of(SpillStored, tasks) | RunTasks(SpillStored, self._work)
 
     def _sum(self, spilled: PCollection) -> Any:
+        folder = self._work.folder / "sums"
         partitions = (
             spilled.pipeline
-            | Deal(SumPartition, SumPartition.plan, self._work.folder / "sums", AsList(spilled))
+            | Deal(SumPartition, SumPartition.plan, folder, self._rule.name, AsList(spilled))
             | RunTasks(SumPartition, self._work)
             | beam.Map(lambda counts: Partition(counts.number, counts)).with_output_types(Partition)
         )
@@ -90,6 +98,7 @@ class WriteCounts(Transform):
         self._folder, self._is_staged = folder_to_write(folder, work)
 
     def expand(self, partitions: PCollection) -> Any:
+        claim(self._folder, partitions.pipeline)
         task = partial(StorePartition, self._folder, rule=self._rule, is_staged=self._is_staged)
         as_task = beam.MapTuple(lambda _, counts: task(counts)).with_output_types(StorePartition)
         stored = partitions | as_task | RunTasks(StorePartition, self._work)

@@ -20,7 +20,14 @@ from tokenmill.output.shards.encoding import Encoded, EncodePortion, Encoding
 from tokenmill.output.shards.shuffling import Gather, Relay, Scatter
 from tokenmill.settings.config import make_settings
 from tokenmill.settings.options import RULES, Settings
-from tokenmill.transforms.base import Folder, PCollection, RefuseRepeats, Transform, folder_to_write
+from tokenmill.transforms.base import (
+    Folder,
+    PCollection,
+    RefuseRepeats,
+    Transform,
+    claim,
+    folder_to_write,
+)
 from tokenmill.transforms.read import as_portions
 from tokenmill.transforms.tasks import Deal, OnWorkers, Outcome, RunTasks
 from tokenmill.work.task import Advance, Work
@@ -84,7 +91,7 @@ class WrittenShard:
     sha256: str
 
 
-def _records(result: Encoded) -> Iterator[WrittenShard]:
+def _written_shards(result: Encoded) -> Iterator[WrittenShard]:
     for shard in result.shards:
         file = shard.files[0]
         yield WrittenShard(str(file.place), shard.documents, shard.tokens, file.checksum)
@@ -113,6 +120,7 @@ class WriteShards(_WithTokenizer):
             raise UsageError("WriteShards needs a `work` folder to shuffle in.")
 
     def expand(self, portions: PCollection) -> Any:
+        claim(self._folder, portions.pipeline)
         encoding, seed, work = self._encoding(), self._settings.shuffle, self._work
         options: dict[str, Any] = {"is_staged": self._is_staged, "cache": self._cache}
         if work and seed is not None:
@@ -126,7 +134,7 @@ class WriteShards(_WithTokenizer):
         else:
             encode = partial(EncodePortion, self._folder, **options)
             results = self._encode(portions, encode, encoding)
-        shards = results | beam.FlatMap(_records).with_output_types(WrittenShard)
+        shards = results | beam.FlatMap(_written_shards).with_output_types(WrittenShard)
         if not self._is_staged:
             shards | beam.Map(lambda s: s.path) | RefuseRepeats("Give one ReadCorpus all inputs.")
         return self._give(shards, results)

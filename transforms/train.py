@@ -6,7 +6,7 @@ import apache_beam as beam
 
 from tokenmill.models import Model
 from tokenmill.models.training import Train
-from tokenmill.transforms.base import Folder, PCollection, Transform, folder_to_write
+from tokenmill.transforms.base import Folder, PCollection, Transform, claim, folder_to_write
 from tokenmill.transforms.count import CountPairs
 from tokenmill.transforms.tasks import Deal, RunTasks
 from tokenmill.work.task import Work
@@ -32,6 +32,7 @@ class TrainTokenizer(Transform):
         self._folder, self._is_staged = folder_to_write(folder, work)
 
     def expand(self, partitions: PCollection) -> Any:
+        claim(self._folder, partitions.pipeline)
         pairs = [] if self._max_words else beam.pvalue.AsList(partitions | CountPairs(self._model))
         options = self._folder, self._model, self._max_words, self._is_staged
         saved = (

@@ -43,7 +43,7 @@ _CAUSES = {
 
 
 class ClusterRunner(Runner):
-    """It starts nothing until a phase has work to do."""
+    """Runs pipelines on Flink or Spark. The job server starts only when a phase has work."""
 
     def __init__(self, settings: Settings, output: Output, say: Callable[[str], None]) -> None:
         check_values(options := settings.beam or {})

@@ -19,7 +19,7 @@ from tokenmill.work.monitor import Monitor, monitoring
 
 _SECONDS_BETWEEN_POLLS = 0.1
 _SECONDS_TO_STOP = 2
-"""A task that takes longer is waiting on a server. Left to itself, it stops and spoils nothing."""
+"""How long to wait for tasks to stop. A slower task is blocked on a request, and is harmless."""
 
 Wire = Callable[[beam.Pipeline], Sequence[PCollection]]
 """Adds a phase's transforms to a pipeline, and returns the outputs that the driver needs."""

@@ -51,7 +51,7 @@ def loopback_jar(jar: Path, cache: Path) -> Path:
 
 def bind_to_address(class_file: bytes) -> bytes:
     """The class, with the call changed. Raises ValueError if it has no such call, or several."""
-    constants, code = _split(class_file)
+    constants, code = _parse_constants(class_file)
 
     def find(start: bytes) -> int:
         (index,) = (index for index, each in enumerate(constants) if each.startswith(start))
@@ -69,8 +69,8 @@ def bind_to_address(class_file: bytes) -> bytes:
     )
     old_type = constants[int.from_bytes(constants[old_signature][3:])][3:]
     new_type = old_type.replace(b"(I)", b"(Ljava/net/SocketAddress;)")
-    signature = _pair(_NAME_AND_TYPE, append(_utf8(b"forAddress")), append(_utf8(new_type)))
-    new_method = append(_pair(_METHOD, builder, append(signature)))
+    signature = _reference(_NAME_AND_TYPE, append(_utf8(b"forAddress")), append(_utf8(new_type)))
+    new_method = append(_reference(_METHOD, builder, append(signature)))
 
     # The new instructions are as long as the old, so that no jump in the method moves.
     old_calls = _INVOKE_VIRTUAL + b".." + re.escape(_INVOKE_STATIC + old_method.to_bytes(2))
@@ -80,7 +80,7 @@ def bind_to_address(class_file: bytes) -> bytes:
     return b"".join([header, *constants, before, new_call, after])
 
 
-def _split(class_file: bytes) -> tuple[list[bytes], bytes]:
+def _parse_constants(class_file: bytes) -> tuple[list[bytes], bytes]:
     """The constants by index, and all that follows them. An unused index holds no bytes."""
     constants, at = [b""], _CONSTANTS_AT
     while len(constants) < int.from_bytes(class_file[_COUNT_AT:_CONSTANTS_AT]):
@@ -97,5 +97,5 @@ def _utf8(text: bytes) -> bytes:
     return struct.pack(">BH", _UTF8, len(text)) + text
 
 
-def _pair(tag: int, first_index: int, second_index: int) -> bytes:
+def _reference(tag: int, first_index: int, second_index: int) -> bytes:
     return struct.pack(">BHH", tag, first_index, second_index)

@@ -47,7 +47,7 @@ class RangeReader:
         self.lines = 0
         """How many lines, or other units, have been consumed."""
         self.position = 0
-        """How many bytes, once decompressed, have been consumed. A table counts its texts'."""
+        """Decompressed bytes consumed so far. For Parquet and Arrow, the bytes of the texts."""
         self.wanted = wanted
         """The positions at which a block must start for its records to be given."""
         self.is_last = False
@@ -92,11 +92,11 @@ class RangeReader:
         with ExitStack() as stack:
             stream = stack.enter_context(self.stream())
             if self.reading.encoding != "utf-8":
-                stream = _Chunks(_transcoded(stream, self.reading.encoding))
+                stream = _IteratorStream(_transcoded(stream, self.reading.encoding))
             if universal_newlines:
-                stream = _Chunks(_with_plain_newlines(stream))
+                stream = _IteratorStream(_with_plain_newlines(stream))
             if self._read_ahead:
-                stream = _Chunks(_ahead(stream, stack.enter_context(ThreadPoolExecutor(1))))
+                stream = _IteratorStream(_ahead(stream, stack.enter_context(ThreadPoolExecutor(1))))
             size = (self.file_range.stop - self.file_range.start) * (8 if self.compression else 1)
             self.buffer = bytearray(min(size + 1024, BLOCK_BYTES))
             self._fill(stream)
@@ -194,12 +194,12 @@ class _Peeked(io.RawIOBase):
         return self._unread.readinto(buffer) or self._stream.readinto(buffer)
 
 
-class _Chunks(io.RawIOBase):
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks, self._rest = filter(None, chunks), memoryview(b"")
+class _IteratorStream(io.RawIOBase):
+    def __init__(self, parts: Iterator[bytes]) -> None:
+        self._parts, self._rest = filter(None, parts), memoryview(b"")
 
     def readinto(self, buffer: Any) -> int:
-        rest = self._rest or memoryview(next(self._chunks, b""))
+        rest = self._rest or memoryview(next(self._parts, b""))
         size = min(len(rest), len(buffer))
         buffer[:size], self._rest = rest[:size], rest[size:]
         return size

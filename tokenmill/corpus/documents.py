@@ -61,7 +61,7 @@ class Documents(NamedTuple):
 
 
 def uses_of(texts: pa.Array, reading: Reading, *, held_out: bool) -> Array:
-    """Chosen by a hash of the text, so that a document's use does not depend on its place."""
+    """Chosen by a hash of the text, so that a document's use does not depend on where it stands."""
     uses = np.full(len(texts), Use.HELD_OUT if held_out else Use.COUNTED, np.uint8)
     if reading.train_sample < 1 and not held_out:
         uses[_draws(texts, _SAMPLE_SEED) >= reading.train_sample] = Use.NOT_SAMPLED
@@ -113,7 +113,7 @@ def checked(texts: Iterable[object]) -> Iterator[str]:
 
 
 def batches_of(texts: Iterable[object]) -> Iterator[Documents]:
-    """Python strings in batches, as a shard reads them."""
+    """Python strings in batches, as a portion reads them."""
     batch: list[str] = []
     size = 0
     for text in checked(texts):

@@ -17,7 +17,7 @@ _OPTIONS_OF_READING = (
     *("text_field", "input_format", "encoding", "delimiter", "quoting", "document", "separator"),
     *("keep", "split", "dataset_config"),
 )
-"""The other input options need a manifest to record what they did."""
+"""The options of `ReadCorpus`. The others, such as `limit`, need a manifest to record them."""
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ _CARD, _SAVED_SPLITS, _SAVED_FILES = "README.md", "dataset_dict.json", "state.js
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?)\n---", re.DOTALL)
 _OF_A_CARD = re.compile(r"configs|dataset_info|language|license|pretty_name|_categories")
 _HAS_CONFIGS = re.compile(r"^\W*configs\W*:", re.MULTILINE)
-_SHARD = re.compile(r"((?:.*/)?)data/([\w.]+)-\d{5}-of-\d{5}[^/]*\.[^/]*")
+_HUB_PART = re.compile(r"((?:.*/)?)data/([\w.]+)-\d{5}-of-\d{5}[^/]*\.[^/]*")
 _KEYWORDS = {
     "train": "train|training",
     "validation": "validation|valid|dev|val",
@@ -69,15 +69,15 @@ def choose(
 ) -> Choice:
     """Take one split of each dataset in the folder. `data` has the readable ones of `paths`."""
     homes = {*_homes(paths, _SAVED_SPLITS), *_homes(paths, _CARD), *_homes(paths, CARD_DATA)}
-    sharded = {match[1] for path in data if (match := _SHARD.fullmatch(path))}
+    in_parts = {match[1] for path in data if (match := _HUB_PART.fullmatch(path))}
     parents = {path.rpartition("/")[0] + "/" for path in data if named_format(path)}
     with_data = {path[: start.end()] for path in parents for start in re.finditer("^|/", path)}
     rest = data
     datasets: list[tuple[_Dataset, list[str]]] = []
-    for home in sorted((homes | sharded) & with_data):  # A folder sorts before those inside it.
+    for home in sorted((homes | in_parts) & with_data):  # A folder sorts before those inside it.
         if rest and not any(home.startswith(outer.home) for outer, _ in datasets):
             dataset = _Dataset(folder, home, paths, settings, held_out)
-            if dataset.configs or dataset.is_saved or (home in sharded and home):
+            if dataset.configs or dataset.is_saved or (home in in_parts and home):
                 datasets.append((dataset, [path for path in rest if path.startswith(home)]))
                 rest = [path for path in rest if not path.startswith(home)]
     if rest:
@@ -201,9 +201,11 @@ class _Dataset:
         named = {path for files in splits.values() for path in files}
         asked = None if self._held_out else self._settings.split
         is_code = _is_code if self._settings.document == "line" else is_source
-        if not asked and 2 * sum(map(is_code, data)) > len(data):
+        tops = {_split_named(path.partition("/")[0]) for path in data}
+        is_divided = "train" in tops and None not in tops
+        if not asked and not is_divided and 2 * sum(map(is_code, data)) > len(data):
             return whole
-        if self._has_card or any(map(_SHARD.fullmatch, named)):
+        if self._has_card or any(map(_HUB_PART.fullmatch, named)):
             return None
         unnamed = _splits_by_name([p for p in data if p not in named and not _is_code(p)])
         by_name = (*splits.items(), *unnamed.items())  # As in `train/a.txt` beside `test.txt`.
@@ -212,16 +214,19 @@ class _Dataset:
             return whole if len(named) == len(data) and list(splits) == [asked] else None
         if not others or (len(splits) == 1 and len(named) == len(data)):
             return whole
-        if "train" not in splits and self._held_out:
-            return whole
-        if "train" not in splits and len(named) < len(data):
-            if not self._settings.validation_inputs:
-                whole.notes.append(
-                    f"Reading all of {self._place}, {others[0]} too, since no file is named "
-                    "for a train split."
-                )
-            return whole
-        return None
+        if "train" in splits or len(named) == len(data):
+            return whole if self._held_out and "train" not in splits else None
+        is_held_apart = bool(self._settings.validation_inputs) and not self._held_out
+        plainly = {_split_named(part) for path in others for part in _stem(path).split("/")}
+        if plainly - {None, "validation" if is_held_apart else None}:
+            return None
+        doubtful = splits.get("test") if is_held_apart else others
+        if doubtful and not self._held_out:
+            whole.notes.append(
+                f"Reading all of {self._place}, {doubtful[0]} too, since no file is named "
+                "for a train split."
+            )
+        return whole
 
     def _check_nothing_is_lost(self, data: list[str], splits: Splits) -> None:
         """Names are too weak a reason to leave a file unread, unless it is a copy of another."""
@@ -236,11 +241,11 @@ class _Dataset:
         ]
         if lost and not self._settings.split:
             more = f" and {len(lost) - 1:,} more" * bool(lost[1:])
-            way = "a glob" if self._held_out else "--split NAME"
+            way = "a narrower glob" + " or --split NAME" * (not self._held_out)
             raise UsageError(
                 f"{self._place}: by their names and formats, its files make the splits "
                 f"{list(splits)}, which leave out {lost[0]}{more}. Give '{self._place}/**' to "
-                f"read every file, or {way} to read only one split."
+                f"read every file, or {way} to read only some."
             )
 
 
@@ -248,17 +253,22 @@ def _is_code(path: str) -> bool:
     return is_source(path) and not names_a_language(path)
 
 
+def _split_named(name: str) -> str | None:
+    """The split that a folder's name or a file's stem spells, with nothing more."""
+    return next((split for split, names in _KEYWORDS.items() if re.fullmatch(names, name)), None)
+
+
 def _stem(path: str) -> str:
     return path.lower().rpartition(ending_of(path))[0]
 
 
 def _splits_by_name(data: list[str]) -> Splits:
-    """The Hub's layouts, of which the first that fits wins: shards, folders, files, no splits."""
+    """The Hub's layouts, of which the first that fits wins: parts, folders, files, no splits."""
     data = [path for path in data if not _NEVER_DATA.search(path)]
     splits: Splits = defaultdict(list)
     for path in data:
-        if (shard := _SHARD.fullmatch(path)) and not shard[1]:
-            splits[shard[2]].append(path)
+        if (part := _HUB_PART.fullmatch(path)) and not part[1]:
+            splits[part[2]].append(path)
     for layout in (_IN_FOLDER_NAME, _IN_FILE_NAME):
         splits = splits or {
             name: files

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-from msgspec import Struct
 
 from tokenmill.corpus.documents import hashes_of
 from tokenmill.corpus.files import InputFile, Reading
@@ -18,13 +17,9 @@ from tokenmill.work.files import WrittenFile, creating
 from tokenmill.work.task import Advance, Task
 
 
-class Hashed(Struct, frozen=True):
-    file: WrittenFile
-
-
 @dataclass(frozen=True)
-class HashDocuments(Task[Hashed]):
-    """Write the hashes of some files' documents, as pairs in sorted order."""
+class HashDocuments(Task[WrittenFile]):
+    """Write the hashes of some files' documents, two for each, in sorted order."""
 
     files: tuple[InputFile, ...]
     reading: Reading
@@ -33,27 +28,27 @@ class HashDocuments(Task[Hashed]):
     def size(self) -> int:
         return sum(file.bytes for file in self.files)
 
-    def run(self, advance: Advance) -> Hashed:
-        pairs = [np.empty((0, 2), np.uint64)]
+    def run(self, advance: Advance) -> WrittenFile:
+        hashes = [np.empty((0, 2), np.uint64)]
         for file in self.files:
             for texts, _ in read_records(file, self.reading):
-                pairs.append(np.column_stack([hashes_of(texts, seed) for seed in (0, 1)]))
+                hashes.append(np.column_stack([hashes_of(texts, seed) for seed in (0, 1)]))
                 advance(0)
             advance(file.bytes)
         with creating(self.folder / self.key) as writer:
-            writer.write_block(_in_order(pairs).ravel())
-        return Hashed(writer.written)
+            writer.write_block(_in_order(hashes).ravel())
+        return writer.written
 
 
 class HeldOut:
     """The set of documents whose hashes some `HashDocuments` tasks wrote."""
 
     def __init__(self, files: Sequence[WrittenFile]) -> None:
-        pairs = [block.view(np.uint64).reshape(-1, 2) for file in files for block in file.blocks()]
-        self._first, self._second = _in_order([np.empty((0, 2), np.uint64), *pairs]).T.copy()
+        hashes = [block.view(np.uint64).reshape(-1, 2) for file in files for block in file.blocks()]
+        self._first, self._second = _in_order([np.empty((0, 2), np.uint64), *hashes]).T.copy()
 
     def holds(self, texts: pa.Array, first_hashes: Array) -> Array:
-        """Whether it holds each text. `first_hashes` are the texts' with the seed 0."""
+        """Whether each text is held out. `first_hashes` has the texts' XXH64 with the seed 0."""
         if not len(self._first):
             return np.zeros(len(texts), np.bool_)
         at = np.minimum(np.searchsorted(self._first, first_hashes), len(self._first) - 1)
@@ -61,6 +56,6 @@ class HeldOut:
         return is_held & (self._second[at] == hashes_of(texts, 1)) if is_held.any() else is_held
 
 
-def _in_order(pairs: list[Array]) -> Array:
-    joined = np.concatenate(pairs)
+def _in_order(hashes: list[Array]) -> Array:
+    joined = np.concatenate(hashes)
     return joined[np.argsort(joined[:, 0], kind="stable")]

@@ -89,7 +89,7 @@ class Inputs:
             shown = name if is_local else str(place)
             chosen = list(self._choose(shown, self._without_outputs(found), held_out))
             found_files = (each for each, _ in chosen)
-            entries = (map if is_local else for_each)(self._recorded, found_files)
+            entries = (map if is_local else for_each)(self._versioned, found_files)
             for (each, declared), entry in zip(chosen, entries, strict=True):
                 self._take(each, entry, declared, held_out)
             if not chosen and not self.may_be_empty:
@@ -161,7 +161,7 @@ class Inputs:
         if others and not input_format and _is_source_tree(sources, others):
             raise UsageError(
                 f"{shown} holds mostly source files, but also {others[0].place.name}. Give "
-                "--input-format text to read them all, or name the data with a glob."
+                "--input-format text to read them all, or name those to read with a glob."
             )
         for each in sources:
             self._leave(each, "a source file among data files")
@@ -170,7 +170,7 @@ class Inputs:
     def _leave(self, found: Found, cause: str) -> None:
         self._left[found.real] = str(found.place), cause
 
-    def _recorded(self, found: Found) -> Entry:
+    def _versioned(self, found: Found) -> Entry:
         if not found.entry:
             raise TokenmillError(f"{found.place}: not a regular file, but a pipe or a broken link.")
         return found.place.versioned(found.entry, self.settings.rules)
@@ -197,8 +197,7 @@ def _is_source_tree(sources: list[Found], others: list[Found]) -> bool:
     def size(files: list[Found]) -> int:
         return sum(each.entry.bytes for each in files if each.entry)
 
-    is_mostly_source = len(sources) > len(others) and size(sources) > size(others)
-    return is_mostly_source and all(f.place.name.endswith(_IN_SOURCE_TREES) for f in others)
+    return len(sources) > len(others) and size(sources) > size(others)
 
 
 def _as_text(files: list[InputFile], settings: Settings) -> list[InputFile]:

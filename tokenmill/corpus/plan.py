@@ -20,9 +20,9 @@ _SHARDS, _FEWEST_SHARDS = 64, 8
 _USUAL_COMPRESSION = 3
 _PORTIONS_FOR_EACH_WORKER = 4
 CLUSTER_WORKERS = 64
-"""How many to plan for, where the number is not known."""
+"""The number of workers to plan for when a cluster's size is unknown."""
 _MOST_PASSES = 3
-"""Over a file that can be read only from its start. More would cost more than unpacking it."""
+"""The most tasks that may read one compressed file. Past that, unpacking it is cheaper."""
 
 
 def numbered(number: int, within: str = "") -> str:
@@ -99,7 +99,7 @@ def apportion(shards: Sequence[Shard], workers: int) -> list[list[Shard]]:
 def text_bytes_in(shards: Iterable[Shard]) -> int:
     """An estimate, from the sizes of the files."""
     return sum(
-        likely_text_bytes(r.file) * (r.stop - r.start) // max(r.file.bytes, 1) // s.sections.number
+        likely_text_bytes(r.file) * (r.stop - r.start) // max(r.file.bytes, 1) // s.sections.total
         for s in shards
         for r in s.ranges
     )

@@ -32,7 +32,7 @@ from tokenmill.work.task import Advance, Task
 class Sections(NamedTuple):
     """How a file is divided. The last section takes whatever is left."""
 
-    number: int = 1
+    total: int = 1
     bytes: int = 1
 
 
@@ -53,10 +53,10 @@ def read_sections(
     *,
     read_ahead: bool = False,
 ) -> Iterator[Found]:
-    stop = (last + 1) * sections.bytes if last + 1 < sections.number else EVERYTHING.stop
+    stop = (last + 1) * sections.bytes if last + 1 < sections.total else EVERYTHING.stop
     wanted = range(first * sections.bytes, stop)
     reader = RangeReader(file_range, reading, wanted=wanted, read_ahead=read_ahead)
-    reported = (file_range.stop - file_range.start) * first // sections.number
+    reported = (file_range.stop - file_range.start) * first // sections.total
     for content in read_range(reader):
         section = (
             last if isinstance(content, Tally) else min(reader.position // sections.bytes, last)
@@ -100,7 +100,7 @@ class Unpack(Task[Unpacked]):
         return self.file.bytes
 
     def run(self, advance: Advance) -> Unpacked:
-        whole, last = FileRange.whole(self.file), self.sections.number - 1
+        whole, last = FileRange.whole(self.file), self.sections.total - 1
         everything = read_sections(whole, self.reading, self.sections, 0, last, read_ahead=True)
         copies = []
         for section, found in groupby(everything, lambda each: each.section):

@@ -50,12 +50,12 @@ class Shard:
 
     @property
     def stored_bytes(self) -> int:
-        return sum(each.stop - each.start for each in self.ranges) // self.sections.number
+        return sum(each.stop - each.start for each in self.ranges) // self.sections.total
 
     @property
     def stream(self) -> InputFile | None:
         """The file that must be read from its start, if the shard is one of several sections."""
-        return self.ranges[0].file if self.sections.number > 1 and self.copies is None else None
+        return self.ranges[0].file if self.sections.total > 1 and self.copies is None else None
 
 
 class Portion(ABC):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 LISTED_BAD_RECORDS = 100
-"""For each file. More are only counted."""
+"""The most bad records that the manifest lists for one file. Further ones are only counted."""
 
 
 class Tally(Struct, frozen=True):

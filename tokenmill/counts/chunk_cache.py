@@ -39,7 +39,7 @@ _BLOCKS_AFTER_THE_ORIGIN = 13
 
 @dataclass(frozen=True)
 class ChunkCache:
-    """It only saves time: a portion that is not in it, whole and sound, is read from the input."""
+    """A cache of chunk ids on disk. A portion that is missing or damaged is read again."""
 
     folder: Store
     rule: WordRule
@@ -58,7 +58,7 @@ class ChunkCache:
                 _send(writer, None)
 
     def read(self, portion: Portion) -> Iterator[ChunkBatch]:
-        """It raises `DamagedWorkError`, perhaps midway, unless the batches are all there."""
+        """A portion's cached batches. Raises `DamagedWorkError`, even midway, if any is lost."""
         place = self._place(portion)
         try:
             blocks = read_blocks(place)
@@ -74,7 +74,7 @@ class ChunkCache:
         return self.folder / key_of(portion, self.rule)
 
     def _writer(self, portion: Portion) -> Generator[None, ChunkBatch | None, None]:
-        """A coroutine, so that its errors stay apart. Send it each batch, and then None."""
+        """Write each batch sent, until None. A coroutine keeps write errors from read errors."""
         with creating(self._place(portion)) as writer:
             while batch := (yield):
                 if shutil.disk_usage(writer.file.name).free < self.spare_bytes:
@@ -85,7 +85,7 @@ class ChunkCache:
 
 
 def _send(writer: Generator[None, ChunkBatch | None, None], batch: ChunkBatch | None) -> bool:
-    """Whether there was room."""
+    """Send a batch to the cache's writer. Returns False if the disk or the quota is full."""
     try:
         writer.send(batch)
     except OSError as error:

@@ -72,11 +72,9 @@ def sum_counts(tables: Iterable[WordCounts]) -> WordCounts:
 
 
 def divide_counts(table: WordCounts, unit: int) -> WordCounts:
-    """Each word's hash decides how it is rounded: of the words that come to 1.3, 30% get 2."""
-    if unit == 1:
-        return table
+    """Each word's hash decides how it is rounded: of the words that come to 0.3, 30% get 1."""
     nudges = (hash_rows(*table.words) % 1021 / 1021 * unit).astype(np.int64)
-    return WordCounts(table.words, np.maximum((table.counts + nudges) // unit, 1))
+    return WordCounts(table.words, (table.counts + nudges) // unit).without_zeros()
 
 
 def commonest(tables: Iterable[WordCounts], most: int) -> WordCounts:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tokenmill import manifest
-from tokenmill.counts.word_counts import SCHEMA, WordCounts
+from tokenmill.counts.word_counts import SCHEMA, Units, WordCounts
 from tokenmill.errors import MissingFileError, TokenmillError, UsageError
 from tokenmill.manifest import Manifest
 from tokenmill.storage import Entry, Place, Store, place_of
@@ -20,15 +20,17 @@ from tokenmill.work.files import SHA256, WrittenFile, creating
 
 FOLDER = "counts"
 _RULE_KEY = b"tokenmill.split"
-_UNIT_KEY = b"tokenmill.unit"
+_UNITS_KEY = b"tokenmill.units"
 _ROWS_PER_BATCH = 1 << 20
 _MAX_TEXT_BYTES = 2**56
-"""For one batch, so that the sums of many still fit in 64 bits."""
+"""The most text that one batch's counts may stand for, so that their sums fit in 64 bits."""
 _FINEST_WEIGHT = 1 << 16
 
 
-def write_counts(table: WordCounts, place: Store, rule: str, unit: int) -> WrittenFile:
-    metadata = {_RULE_KEY: rule} | ({_UNIT_KEY: str(unit)} if unit > 1 else {})
+def write_counts(table: WordCounts, place: Store, rule: str, units: Units) -> WrittenFile:
+    metadata = {_RULE_KEY: rule} | (
+        {_UNITS_KEY: "{} {}".format(*units)} if units != Units() else {}
+    )
     rows = pa.Table.from_batches([table.to_arrow()]).replace_schema_metadata(metadata)
     with creating(place, SHA256) as file:
         pq.write_table(rows, file, use_dictionary=["count"], write_statistics=False)
@@ -43,10 +45,9 @@ class CountsFile(NamedTuple):
     sha256: str | None
     """What its manifest says, if it has one."""
     weight: int
-    is_split: bool
+    has_words: bool
     """Whether its entries are known to be words of the model's word rule."""
-    unit: int
-    """What one occurrence counts as in the file: 1, unless it holds a weighted sum."""
+    units: Units
 
     def read(self) -> Iterator[WordCounts]:
         """The counts, times the weight."""
@@ -98,7 +99,7 @@ def find_counts(sources: Sequence[str], weights: Sequence[float], rule: str) -> 
 
 
 def manifest_of_counts(source: Place) -> Manifest | None:
-    """That of the output of `count` which this place is, or lies in."""
+    """The manifest of the `count` output that `source` is or lies in, or None."""
     inside = re.search(rf"/{FOLDER}(/[^/]+\.parquet)?$", source.address)
     above = [source.parent.parent if inside[1] else source.parent] if inside else []
     for folder in (source, *above) if source.CAN_LIST else ():
@@ -125,8 +126,8 @@ def _files(source: Place) -> list[tuple[Place, Entry, str | None]]:
     return [(folder / name, listing[name], checksums.get(name)) for name in names]
 
 
-def _describe(place: Place, rule: str) -> tuple[bool, int]:
-    """A file's `is_split` and `unit`."""
+def _describe(place: Place, rule: str) -> tuple[bool, Units]:
+    """A file's `has_words` and `units`."""
     with _opened(place) as file:
         schema = file.schema_arrow
     if not set(SCHEMA.names) <= set(schema.names):
@@ -140,9 +141,11 @@ def _describe(place: Place, rule: str) -> tuple[bool, int]:
             f"{place}: these words were made by {theirs}, and this model needs {rule}; "
             "give the options that they were counted with, or count again."
         )
-    if not re.fullmatch(rb"[1-9]\d{0,17}", unit := metadata.get(_UNIT_KEY, b"1")):
-        raise TokenmillError(f"{place}: {_UNIT_KEY.decode()} must be a whole number, from 1 up.")
-    return bool(theirs), int(unit)
+    if not re.fullmatch(rb"[1-9]\d{0,17} [1-9]\d{0,17}", units := metadata.get(_UNITS_KEY, b"1 1")):
+        raise TokenmillError(
+            f"{place}: {_UNITS_KEY.decode()} must be two whole numbers, from 1 up."
+        )
+    return bool(theirs), Units(*map(int, units.split()))
 
 
 @contextmanager

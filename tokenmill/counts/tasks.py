@@ -16,7 +16,8 @@ from tokenmill.corpus.tally import Account, metrics_of
 from tokenmill.counts.chunk_cache import ChunkCache
 from tokenmill.counts.counting import as_words_of, count_words, sum_counts
 from tokenmill.counts.stored import CountsFile, write_counts
-from tokenmill.counts.word_counts import WordCounts
+from tokenmill.counts.word_counts import Units, WordCounts
+from tokenmill.errors import TokenmillError
 from tokenmill.kernels.arrow import numbers_to_arrow
 from tokenmill.kernels.dictionary import partition
 from tokenmill.storage import Store
@@ -27,7 +28,7 @@ from tokenmill.work.files import WrittenFile, as_batch
 from tokenmill.work.task import Advance, Task, this_worker
 
 _MOST_PARTITIONS = 32
-"""Each costs a request to every spill."""
+"""The number is capped because summing each partition reads from every spill."""
 _TEXT_FOR_EACH_PARTITION = 4 << 20
 
 
@@ -40,8 +41,7 @@ class Spilled(Struct, frozen=True):
     accounts: Sequence[Account] = ()
     source: int = 0
     """As in `CountsFile`."""
-    unit: int = 1
-    """What one occurrence of a word counts as."""
+    units: Units = Units()
     worker: tuple[str, int] = msgspec.field(default_factory=this_worker)
 
 
@@ -88,10 +88,11 @@ class SpillStored(Task[Spilled]):
 
     def run(self, advance: Advance) -> Spilled:
         file = self.file
-        tables = (each if file.is_split else as_words_of(each, self.rule) for each in file.read())
+        tables = (each if file.has_words else as_words_of(each, self.rule) for each in file.read())
         spills, text_bytes = _spill(tables, self.folder / self.key)
         advance(self.size)
-        return Spilled(spills, text_bytes, source=file.source, unit=file.weight * file.unit)
+        units = Units(*(file.weight * each for each in file.units))
+        return Spilled(spills, text_bytes, source=file.source, units=units)
 
 
 def _spill(tables: Iterable[WordCounts], stem: Store) -> tuple[list[Spill], int]:
@@ -113,8 +114,16 @@ class SummedCounts(Struct, frozen=True):
     words: int
     distinct_words: int
     distinct_bytes: int
-    unit: int
-    """What one occurrence in the source of least weight counts as."""
+    rule: str
+    """The name of the word rule that found the words."""
+    units: Units
+
+    def check_rule(self, rule: str) -> None:
+        if rule != self.rule:
+            raise TokenmillError(
+                f"These words were made by {self.rule}, and this model needs {rule}; "
+                "count them with the same model."
+            )
 
     def load(self) -> WordCounts:
         tables = [WordCounts.from_arrow(as_batch(block)) for block in self.file.blocks()]
@@ -139,24 +148,27 @@ class Partition(NamedTuple):
 class SumPartition(Task[SummedCounts]):
     number: int
     parcels: tuple[Parcel, ...]
-    unit: int
+    rule: str
+    units: Units
 
     @classmethod
-    def plan(cls, folder: Store, sources: Sequence[Spilled]) -> Iterator["SumPartition"]:
+    def plan(cls, folder: Store, rule: str, sources: Sequence[Spilled]) -> Iterator["SumPartition"]:
         """A task for each partition. Their number follows the text, and not the workers."""
         text_bytes = sum(source.text_bytes for source in sources)
         partitions = min(
             1 << (text_bytes // _TEXT_FOR_EACH_PARTITION).bit_length(), _MOST_PARTITIONS
         )
         spills = in_order(spill for source in sources for spill in source.spills)
-        unit = min((source.unit for source in sources if source.text_bytes), default=1)
-        return (cls(folder, n, parcels_for(spills, n, partitions), unit) for n in range(partitions))
+        weights = [unit for each in sources if each.text_bytes for unit in each.units] or [1]
+        units = Units(min(weights), max(weights))
+        for number in range(partitions):
+            yield cls(folder, number, parcels_for(spills, number, partitions), rule, units)
 
     def run(self, advance: Advance) -> SummedCounts:
         table = sum_counts(map(WordCounts.from_arrow, receive(self.parcels)))
         file = write_spill(self.folder / self.key, [table.to_arrow()]).file
         sizes = int(table.counts.sum()), table.words.rows, len(table.words.flat)
-        return SummedCounts(self.number, file, *sizes, self.unit)
+        return SummedCounts(self.number, file, *sizes, self.rule, self.units)
 
     def metrics(self, result: SummedCounts) -> Mapping[str, int]:
         return {"words": result.words, "distinct_words": result.distinct_words}
@@ -176,7 +188,8 @@ class StorePartition(Task[StoredPartition]):
     is_staged: bool
 
     def run(self, advance: Advance) -> StoredPartition:
+        self.counts.check_rule(self.rule)
         name = f"words-{self.counts.number:05}.parquet"
         place = self.folder / (f"{self.key}-{name}" if self.is_staged else name)
         table = self.counts.load().in_fixed_order()
-        return StoredPartition(name, write_counts(table, place, self.rule, self.counts.unit))
+        return StoredPartition(name, write_counts(table, place, self.rule, self.counts.units))

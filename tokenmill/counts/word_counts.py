@@ -14,6 +14,13 @@ from tokenmill.kernels.xxh64 import hash_rows
 SCHEMA = pa.schema([("word", pa.large_string()), ("count", pa.int64())])
 
 
+class Units(NamedTuple):
+    """In a weighted sum, what one occurrence counts as in the lightest and the heaviest source."""
+
+    lightest: int = 1
+    heaviest: int = 1
+
+
 class WordCounts(NamedTuple):
     """Some words, and how often each occurs."""
 

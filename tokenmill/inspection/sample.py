@@ -86,9 +86,9 @@ def _from_input(output: Finished, split: str, by: int | None) -> Sample:
     labels: list[Any] = []
     first, is_whole = 0, entries == wanted
     for entry in entries:
-        shard = FilePortion.whole(present[entry.path], reading)
+        portion = FilePortion.whole(present[entry.path], reading)
         left, done = entry.documents, 0
-        for batch, (uses, kept, _) in shard.read():
+        for batch, (uses, kept, _) in portion.read():
             rows = drawn(first, min(len(batch), left), share)
             rows = rows[(uses[rows] == Use.HELD_OUT) == (split == VALIDATION)]
             texts += [start_of(batch[row], _LONGEST_BYTES) for row in rows.tolist()]

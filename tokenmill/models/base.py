@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import ClassVar, NamedTuple
 
-from tokenmill.counts.word_counts import WordCounts
+from tokenmill.counts.word_counts import Units, WordCounts
 from tokenmill.errors import UsageError
 from tokenmill.kernels.lattice import sum_pairs
 from tokenmill.kernels.ragged import Array
@@ -55,9 +55,9 @@ class Model(ABC):
         """The special token for each of `bos`, `eos`, `pad`, `unk` and `mask` that there is."""
 
     @property
-    def base_sha256(self) -> str:
-        """The checksum of any tokenizer or vocabulary that the model builds on."""
-        return ""
+    def base(self) -> Saved | None:
+        """Any tokenizer or vocabulary that the model builds on."""
+        return None
 
     @property
     def memory(self) -> tuple[int, int]:
@@ -76,12 +76,12 @@ class Model(ABC):
         """Learn from all the partitions, and the sum of their pairs."""
 
     def train_weighted(
-        self, words: Sequence[WordCounts], pairs: Array, advance: Advance, unit: int
+        self, words: Sequence[WordCounts], pairs: Array, advance: Advance, units: Units
     ) -> Trained:
-        """Train on counts in which one occurrence counts as `unit`."""
+        """Train on a weighted sum. `min_frequency` counts occurrences in the lightest source."""
         scaled = copy.copy(self)  # Building a model again may read files that only the driver has.
         if least := getattr(self, "min_frequency", 0):
-            object.__setattr__(scaled, "min_frequency", min(least * unit, 2**62))
+            object.__setattr__(scaled, "min_frequency", min(least * units.lightest, 2**62))
         return scaled.train(words, pairs, advance)
 
     def check_trainable(self) -> None:

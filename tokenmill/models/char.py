@@ -13,6 +13,7 @@ from tokenmill.models.base import Advance, Trained
 from tokenmill.models.vocab_files import numbered, read_vocab
 from tokenmill.models.word import Word
 from tokenmill.tokenization.spec import components
+from tokenmill.tokenization.spec.folder import Saved
 from tokenmill.tokenization.words import WordRule
 
 _LATIN = (
@@ -39,8 +40,8 @@ class Char(Word):
         return WordRule((), (components.CHARACTERS,))
 
     @property
-    def base_sha256(self) -> str:
-        return given.saved.sha256 if (given := self.ready_made()) else ""
+    def base(self) -> Saved | None:
+        return given.saved if (given := self.ready_made()) else None
 
     def ready_made(self) -> Trained | None:
         if self.vocab is None:

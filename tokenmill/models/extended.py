@@ -66,14 +66,15 @@ class ExtendedBpe(Model):
         return {role: token for role, (token, _) in _base(self).special_tokens.items()}
 
     @property
-    def base_sha256(self) -> str:
-        return str(vars(self)["_saved"].sha256)
+    def base(self) -> Saved:
+        saved: Saved = vars(self)["_saved"]
+        return saved
 
     def check_trainable(self) -> None:
         super().check_trainable()
         old = _base(self).vocab_size
         if (self.vocab_size or 0) <= old:
-            name = vars(self)["_saved"].name
+            name = self.base.name
             raise UsageError(f"--extend needs a --vocab-size over the {old:,} tokens of {name}.")
 
     def count_pairs(self, words: WordCounts) -> Array:
@@ -180,7 +181,7 @@ def _backend(saved: Saved) -> JsonBackend:
 
 
 def _base(model: ExtendedBpe) -> JsonBackend:
-    return _backend(vars(model)["_saved"])
+    return _backend(model.base)
 
 
 def _old_vocab(base: JsonBackend) -> dict[str, int]:

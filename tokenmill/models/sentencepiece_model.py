@@ -98,7 +98,7 @@ class SentencePieceModel(WithSpecialTokens):
     def word_rule(self) -> WordRule:
         # The library's own normalizer gives the library's pieces. The saved one differs a little.
         normalizer = {"type": SENTENCEPIECE, "rule": self.normalization_rule_name}
-        return word_rule_of(self._rules(), [normalizer])
+        return word_rule_of(self._normalizer_spec(), [normalizer])
 
     def check_trainable(self) -> None:
         super().check_trainable()
@@ -113,7 +113,7 @@ class SentencePieceModel(WithSpecialTokens):
 
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
         proto = self._train(simplify(words, self._options(), self.LONGEST_WORD), advance)
-        proto.normalizer_spec.CopyFrom(self._rules())
+        proto.normalizer_spec.CopyFrom(self._normalizer_spec())
         for scratch in ("input", "input_format", "model_prefix", "seed_sentencepieces_file"):
             proto.trainer_spec.ClearField(scratch)
         for piece in proto.pieces:
@@ -146,7 +146,7 @@ class SentencePieceModel(WithSpecialTokens):
             options = self._options() | _WORDS_AS_THEY_ARE | self._prepare(words, Path(scratch))
             return ModelProto.FromString(run_trainer(Path(scratch), options, on_log))
 
-    def _rules(self) -> NormalizerSpec:
+    def _normalizer_spec(self) -> NormalizerSpec:
         rules = NormalizerSpec.FromString(_built_in_rules(self.normalization_rule_name))
         rules.add_dummy_prefix, rules.escape_whitespaces = self.add_dummy_prefix, True
         rules.remove_extra_whitespaces = self.remove_extra_whitespaces
@@ -166,10 +166,10 @@ class SentencePieceModel(WithSpecialTokens):
             # Where one token has two roles, the library takes the id for the first alone.
             is_first = role in roles and first_roles.setdefault(roles[role], role) == role
             options[f"{role}_id"] = special.index(roles[role]) if is_first else -1
-        placed = [roles.get(role) for role in self.DEFAULT_ROLES]
+        role_tokens = [roles.get(role) for role in self.DEFAULT_ROLES]
         lists = {
             "control_symbols": [
-                each for each in special if each not in (*placed, *self.user_defined_symbols)
+                each for each in special if each not in (*role_tokens, *self.user_defined_symbols)
             ],
             "user_defined_symbols": list(self.user_defined_symbols),
         }

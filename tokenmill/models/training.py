@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from tokenmill.counts.counting import commonest
+from tokenmill.counts.counting import commonest, sum_counts
 from tokenmill.counts.tasks import Partition, SummedCounts
 from tokenmill.counts.word_counts import WordCounts
 from tokenmill.errors import TokenmillError
@@ -34,7 +34,7 @@ class SavedTokenizer(Struct, frozen=True):
 @dataclass(frozen=True)
 class Train(Task[SavedTokenizer]):
     model: Model
-    base_sha256: str
+    base_checksums: dict[str, str] | None
     partitions: tuple[SummedCounts, ...]
     pairs: Array | None = field(repr=False)
     """The counts of all the words' pairs, if they are known."""
@@ -52,8 +52,10 @@ class Train(Task[SavedTokenizer]):
         pairs: Sequence[Array],
     ) -> list["Train"]:
         ordered = tuple(counts for _, counts in sorted(partitions, key=lambda each: each[0]))
-        known = next(iter(pairs), None)
-        return [cls(folder, model, model.base_sha256, ordered, known, max_words, is_staged)]
+        for counts in ordered:
+            counts.check_rule(model.word_rule.name)
+        known, base = next(iter(pairs), None), model.base.checksums if model.base else None
+        return [cls(folder, model, base, ordered, known, max_words, is_staged)]
 
     @property
     def size(self) -> int:
@@ -72,7 +74,7 @@ class Train(Task[SavedTokenizer]):
             reported = done
 
         pairs = sum_pairs(map(self.model.count_pairs, words)) if self.pairs is None else self.pairs
-        trained = self.model.train_weighted(words, pairs, show, self.partitions[0].unit)
+        trained = self.model.train_weighted(words, pairs, show, self.partitions[0].units)
         folder = self.folder / self.key if self.is_staged else self.folder
         files = {
             name: write_file(folder / name, data) for name, data in trained.saved.files.items()
@@ -92,6 +94,8 @@ class Train(Task[SavedTokenizer]):
                 f"--max-words {round(fitting, 2 - len(str(fitting)))} to train on the commonest, "
                 "or run the same command on a larger machine."
             )
-        if most:
-            return [commonest((each.load() for each in self.partitions), most)]
-        return for_each(SummedCounts.load, self.partitions)
+        tables = (each.load() for each in self.partitions)
+        if len({each.number for each in self.partitions}) < len(self.partitions):
+            words = [sum_counts(tables)]  # Flattened collections have words in common.
+            return [commonest(words, most)] if most else words
+        return [commonest(tables, most)] if most else for_each(SummedCounts.load, self.partitions)

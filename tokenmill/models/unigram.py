@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tokenmill.counts.counting import divide_counts
-from tokenmill.counts.word_counts import WordCounts
+from tokenmill.counts.word_counts import Units, WordCounts
 from tokenmill.kernels.ragged import Array
 from tokenmill.models.base import Advance, Trained
 from tokenmill.models.sentencepiece_input import write_tsv
@@ -44,10 +44,10 @@ class Unigram(SentencePieceModel):
         return 100, 85
 
     def train_weighted(
-        self, words: Sequence[WordCounts], pairs: Array, advance: Advance, unit: int
+        self, words: Sequence[WordCounts], pairs: Array, advance: Advance, units: Units
     ) -> Trained:
-        # The library's thresholds are absolute counts, and cannot be set.
-        return self.train([divide_counts(part, unit) for part in words], pairs, advance)
+        # The library's thresholds are absolute, so a word that occurs once must count at most once.
+        return self.train([divide_counts(part, units.heaviest) for part in words], pairs, advance)
 
     def _prepare(self, words: WordCounts, folder: Path) -> dict[str, Any]:
         # The library has thresholds in absolute counts, so a common factor would change the result.

@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
-from tokenmill.corpus.files import InputFile
+from tokenmill.corpus.files import InputFile, Reading
+from tokenmill.corpus.shards import FilePortion
+from tokenmill.corpus.tally import Tally
 from tokenmill.errors import TokenmillError
 from tokenmill.manifest import InputEntry, Manifest
 from tokenmill.manifest.paths import with_input_names
 
+_MESSAGE_BYTES = 1024
 SameRows = Callable[[str, str], bool]
 """Whether two inputs gave the same rows."""
 
@@ -35,15 +38,24 @@ class Changes:
         return bool(self.new or self.changed or self.dropped)
 
 
-def make_way(earlier: Manifest, files: Sequence[InputFile]) -> Manifest:
+def make_way(earlier: Manifest, files: Sequence[InputFile], reading: Reading) -> Manifest:
     """Rename a file that is gone and kept, if another file now has its name."""
     now, names = {file.name: file for file in files}, {each.path for each in earlier.inputs}
     renamed = {}
     for entry in earlier.inputs:
-        if entry.missing and (file := now.get(entry.path)) and file.identity != entry.identity:
+        if entry.missing and (file := now.get(entry.path)) and not _is_back(file, entry, reading):
             others = (f"{file.name} (earlier {number})" for number in count(1))
             renamed[file.name] = next(name for name in others if name not in names)
     return with_input_names(earlier, lambda name: renamed.get(name, name))
+
+
+def _is_back(file: InputFile, entry: InputEntry, reading: Reading) -> bool:
+    """Whether a file is the one that was gone. A restored copy may have a new time."""
+    if file.identity == entry.identity or not entry.text_hash or file.bytes != entry.bytes:
+        return file.identity == entry.identity
+    batches = FilePortion.whole(file, replace(reading, on_bad_record="skip")).read()
+    tally = sum((each.tally for batch in batches for each in batch.labels.origin.accounts), Tally())
+    return tally.text_hash == int(entry.text_hash, 16)
 
 
 def find_changes(
@@ -81,6 +93,20 @@ def check_not_renamed(changes: Changes, inputs: Sequence[InputEntry], same_rows:
             raise TokenmillError(
                 f"{entry.path} is a copy of {twin}, which is gone, so --on-missing keep would hold "
                 "its documents twice. Leave it out of INPUT, or give --on-missing drop."
+            )
+
+
+def check_not_withdrawn(earlier: Manifest, inputs: Sequence[InputEntry]) -> None:
+    """Refuse a URL that has shrunk to the size of a message, whatever its headers say."""
+    sizes = {entry.path: entry.text_bytes for entry in earlier.inputs}
+    for entry in (each for each in inputs if each.path.startswith(("http://", "https://"))):
+        if (
+            entry.text_bytes < _MESSAGE_BYTES
+            and (was := sizes.get(entry.path, 0)) > 4 * entry.text_bytes
+        ):
+            raise TokenmillError(
+                f"{entry.path} had {was:,} bytes of text and now has {entry.text_bytes:,}, perhaps "
+                "a message to sign in. If the file has really shrunk, give --on-missing drop."
             )
 
 

@@ -90,7 +90,7 @@ class Journal(Struct, frozen=True):
         damaged = [
             n for n, is_so in zip(self.move, for_each(is_damaged, self.move), strict=True) if is_so
         ]
-        if has_manifest:  # It never began, or it is done. The job finds out which, and goes on.
+        if has_manifest:  # Publishing never began, or has finished.
             _forget(folder)
         elif damaged and not self.is_update:  # The job will make those files again.
             for_each(lambda name: (folder / name).remove(), {*self.remove, *self.move})
@@ -148,7 +148,7 @@ def _flush(place: Store) -> None:
 
 
 def folders_of(names: Iterable[str]) -> list[str]:
-    """The inner ones come first."""
+    """Every folder above these files, with subfolders before their parents."""
     parents = {name.rpartition("/")[0] for name in names} - {""}
     folders = {str(each) for name in parents for each in PurePosixPath(f"{name}/_").parents[:-1]}
     return sorted(folders, reverse=True)

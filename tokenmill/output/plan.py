@@ -1,7 +1,7 @@
 """The plan of a job: what stays of its output, and which shards are to be made.
 
-Shards' names sort in the corpus's order. A group that an update rebuilds keeps its place, and its
-shards take names under its own. Groups nest only once, so that names stay short:
+Shards' names sort in the corpus's order. A group that an update rebuilds keeps its position, and
+its shards take names under its own. Groups nest only once, so that names stay short:
 
     part-000007                a group, and its one shard
     part-000007-00001          one of the groups that it became

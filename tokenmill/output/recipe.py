@@ -56,7 +56,7 @@ class Recipe:
                 if option.kind is Location:
                     value = list(map(_located, value)) if option.repeated else _tokenizer(value)
                 found[name] = value
-        more |= {"base_sha256": model.base_sha256} if model else {}
+        more |= {"base_sha256": model.base.sha256} if model and model.base else {}
         found |= {name: value for name, value in more.items() if value}
         return cls(command, settings.rules, json.loads(json.dumps(found, default=str)))
 

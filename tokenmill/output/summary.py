@@ -41,7 +41,7 @@ class Summary:
     changed_files: int | None = None
     missing_files: int | None = None
     unread_files: int | None = None
-    """Those in input folders whose names are of no known format."""
+    """How many files in the input folders were not read."""
     written_shards: int | None = None
     processes: int | None = None
     workers: int | None = None

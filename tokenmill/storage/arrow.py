@@ -61,9 +61,6 @@ class ArrowPlace(BucketPlace):
             if each.path.startswith(folder + prefix) and (entry := _entry(each))
         }
 
-    def times(self) -> dict[str, float]:
-        return {name: int(entry.version) / 1e9 for name, entry in self.files().items()}
-
     def open(self) -> BinaryIO:
         return io.BufferedReader(Download(self, self._fetch, (OSError, ValueError)))
 

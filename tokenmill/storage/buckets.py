@@ -57,7 +57,7 @@ class BucketPlace(Store):
     def open_arrow(self) -> pa.NativeFile:
         if not (entry := self.entry()):
             raise self._missing()
-        return pa.PythonFile(_Ranges(self, entry.bytes), "r")
+        return pa.PythonFile(_RandomAccessFile(self, entry.bytes), "r")
 
     @abstractmethod
     def _upload(self, path: Path) -> None:
@@ -84,7 +84,7 @@ class BucketPlace(Store):
         """An object is durable once it is there."""
 
 
-class _Ranges(io.RawIOBase):
+class _RandomAccessFile(io.RawIOBase):
     """An object for Arrow to read in any order: each read is a request for just those bytes."""
 
     def __init__(self, place: BucketPlace, size: int) -> None:

@@ -82,9 +82,6 @@ class LocalPlace(Store):
                 found[child.name] = entry
         return found
 
-    def times(self) -> dict[str, float]:
-        return {name: int(entry.version) / 1e9 for name, entry in self.files().items()}
-
     def open(self) -> BinaryIO:
         return open(self, "rb", buffering=0)
 

@@ -2,15 +2,13 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO, ClassVar, NamedTuple, Self
+from typing import Any, BinaryIO, ClassVar, NamedTuple, Self
 
 import pyarrow as pa
-
-_READ_BYTES = 4 << 20
 
 
 class Entry(NamedTuple):
@@ -103,11 +101,11 @@ class Place(ABC):
             return file.read_buffer(stop - start)
 
     def sha256(self) -> str:
-        digest = hashlib.sha256()
+        return self.checksum(hashlib.sha256)
+
+    def checksum(self, algorithm: Callable[[], Any]) -> str:
         with self.open() as file:
-            while data := file.read(_READ_BYTES):
-                digest.update(data)
-        return digest.hexdigest()
+            return str(hashlib.file_digest(file, algorithm).hexdigest())  # type: ignore[call-overload]
 
 
 @dataclass(frozen=True, repr=False)
@@ -135,9 +133,9 @@ class Store(Place):
     @abstractmethod
     def remove_if_empty(self) -> None: ...
 
-    @abstractmethod
     def times(self) -> dict[str, float]:
         """When each file in this folder was written, in seconds by the store's own clock."""
+        return {name: int(entry.version) / 1e9 for name, entry in self.files().items()}
 
     @abstractmethod
     def flush(self) -> None:

@@ -48,8 +48,6 @@ _SIGN_IN = re.compile(r"/((log|sign)[-_]?[io]n|auth|authorize|sso)(\.\w+|/)?$", 
 _DENIAL = re.compile(
     rb"(?i)\b((log|sign)(ged|ed)?[- ]?in\b|unauthori[sz]ed|authenticat|denied|forbidden|expired)"
 )
-_OF_A_FILE = ("ETag", "Last-Modified", "Content-Disposition")
-"""Headers of which a stored file has one, and a message that is made on the spot has none."""
 _MESSAGE_BYTES = 1024
 
 
@@ -187,14 +185,26 @@ class WebPlace(Place):
             return False
         is_short = len(start) < _MESSAGE_BYTES
         is_mislabelled = "html" in label or ("json" in label and name.endswith(".txt"))
-        is_file = "octet-stream" in label or any(each in response.headers for each in _OF_A_FILE)
-        if is_short and not is_file and (is_renamed or is_mislabelled or _DENIAL.search(start)):
-            return True
         start = start.removeprefix(b"\xef\xbb\xbf").lstrip()
-        if "html" in label and not start.startswith((b"{", b"[")):
+        is_json = start.startswith((b"{", b"["))
+        is_denial = not is_json and _DENIAL.search(start)
+        if is_short and not _is_stored(response) and (is_renamed or is_mislabelled or is_denial):
+            return True
+        if "html" in label and not is_json:
             has_tag = _HTML_TAG.search(start) if is_short else _HTML_TAG.match(start)
-            return bool(not start or has_tag or _PAGE.match(start))
+            return bool(not start or has_tag or _PAGE.search(start))
         return bool(_PAGE.match(start)) and (is_renamed or not label.startswith("text/plain"))
+
+
+def _is_stored(response: httpx.Response) -> bool:
+    """Whether the headers are a stored file's. Frameworks give a weak ETag to any answer."""
+    headers = response.headers
+    return (
+        "Last-Modified" in headers
+        or "Content-Disposition" in headers
+        or "octet-stream" in headers.get("Content-Type", "")
+        or not headers.get("ETag", "W/").startswith("W/")
+    )
 
 
 def refusal(subject: object, response: httpx.Response) -> RequestError:

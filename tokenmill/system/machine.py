@@ -36,6 +36,6 @@ def _group_limits(controller: str, v2_files: list[str], v1_files: list[str]) -> 
         group = PurePosixPath(path.lstrip("/"))
         for each in (group, *group.parents):
             with suppress(OSError, ValueError):  # The group is not mounted, or its limit is `max`.
-                words = " ".join((mount / each / name).read_text() for name in names).split()
-                if min(numbers := list(map(int, words))) > 0:  # Version 1 has -1 for no limit.
+                fields = " ".join((mount / each / name).read_text() for name in names).split()
+                if min(numbers := list(map(int, fields))) > 0:  # Version 1 has -1 for no limit.
                     yield numbers

@@ -20,7 +20,7 @@ from tokenmill.kernels.ragged import Array, Ragged, concatenate
 from tokenmill.tokenization.words import WordFinder
 
 DICTIONARY_BYTES = 128 << 20
-"""The dictionaries start afresh at this size, so memory does not follow the size of a shard."""
+"""The dictionaries start afresh at this size, so memory does not follow the size of a portion."""
 _RUN_BYTES = 1 << 19
 """About so much text is cut or split at once, so that its parts' offsets stay in the cache."""
 

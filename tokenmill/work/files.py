@@ -48,14 +48,10 @@ class WrittenFile:
         return f"WrittenFile({self.place.name!r}, {self.checksum!r})"
 
     def is_intact(self) -> bool:
-        digest = _DIGESTS[self.algorithm]()
         try:
-            with self.place.open() as file:
-                while data := file.read(_REQUEST_BYTES // 4):
-                    digest.update(data)
+            return self.place.checksum(_DIGESTS[self.algorithm]) == self.checksum
         except FileNotFoundError:
             return False
-        return bool(digest.hexdigest() == self.checksum)
 
     def blocks(self, start: int = 0, stop: int | None = None) -> list[Array]:
         """The blocks between two offsets, fetched in one request."""

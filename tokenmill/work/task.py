@@ -28,7 +28,7 @@ Advance = Callable[[int], object]
 
 @dataclass(frozen=True)
 class Task(ABC, Generic[Result]):
-    """Work for one worker. Its result is a `msgspec.Struct`, with a `WrittenFile` for each file.
+    """Work for one worker. Its result is plain typed data, with a `WrittenFile` for each file.
 
     Its key is a hash of its fields, without those that set `repr=False`.
     """

@@ -22,12 +22,12 @@ Take = Callable[[int], pa.RecordBatch | None]
 _TEXT_TYPES = ("string", "binary", "null")
 _UNSHARED = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 _MOST_ROWS = 256
-"""Decoded at once. A dictionary lets a small file repeat a long text any number of times."""
+"""The most rows decoded at once, since dictionary encoding can make a small file expand hugely."""
 
 
 @contextmanager
 def opened(reader: RangeReader, magic: bytes) -> Iterator[pa.NativeFile]:
-    """The whole file, decompressed. One of this format may start with `magic`."""
+    """Open the whole file, decompressed. `magic` is the format's own signature."""
     with ExitStack() as stack:
         file = stack.enter_context(reader.file_range.file.place.open_arrow())
         # pandas' manual calls a file `.parquet.gzip` that is compressed only inside.

@@ -45,11 +45,7 @@ class CarriedRows:
     def read(self) -> Iterator[Rows]:
         for files, split, start, stop in self.spans:
             for place, checksum in files:
-                if not place.entry() or place.sha256() != checksum:
-                    raise TokenmillError(
-                        f"{place} is damaged, and some of its input is gone; restore either, "
-                        "or give --on-missing drop."
-                    )
+                undamaged(place, checksum)
             before = 0
             for rows in self.layout.read(files[0][0]):
                 first, last = np.clip([start - before, stop - before], 0, rows.ids.rows)
@@ -59,15 +55,25 @@ class CarriedRows:
                 before += rows.ids.rows
 
 
+def undamaged(place: Place, checksum: str) -> Place:
+    """A published file whose rows cannot be made again, once its checksum is seen to be right."""
+    if not place.entry() or place.sha256() != checksum:
+        raise TokenmillError(
+            f"{place} is damaged, and some of its input is gone; restore either, "
+            "or give --on-missing drop."
+        )
+    return place
+
+
 def hash_of_rows(
-    path: str, shards: Sequence[ShardEntry], place_of: Callable[[str], Place], layout: Layout
+    path: str, shards: Sequence[ShardEntry], file_of: Callable[[str], Place], layout: Layout
 ) -> bytes:
     """A hash of the ids that one input file gave."""
     digest = sha256()
     for shard in shards:
         if any(is_own := [trace.path == path for trace in shard.inputs]):
             unread = np.repeat(is_own, [trace.documents for trace in shard.inputs])
-            for rows in layout.read(place_of(shard.path)):
+            for rows in layout.read(file_of(shard.path)):
                 own, unread = np.split(unread, [rows.ids.rows])
                 digest.update(rows.take(np.flatnonzero(own)).ids.flat.tobytes())
     return digest.digest()

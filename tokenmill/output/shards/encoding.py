@@ -42,7 +42,7 @@ class Encoding:
     options: RowOptions
     layout: Layout
     unknown_id: int | None
-    ends: tuple[list[str], ...]
+    ends: list[list[str]]
     """The tokens before and after each document's own."""
     path: str
     """As `Encoder.path`."""
@@ -59,20 +59,18 @@ class Encoding:
             pad_id=encoder.pad_id if settings.pack else None,
             shard_size=settings.shard_size or SHARD_TOKENS,
         )
-        checksum = key_of(saved.sha256, saved.config())
-        spell = encoder.backend.token_of
-        ends = tuple([spell(n) or "" for n in ids] for ids in (encoder.before, encoder.after))
+        checksum, unknown_id = key_of(saved.checksums), encoder.backend.unknown_id
         return cls(
-            tokenizer, as_stored, checksum, options, layout, encoder.unknown_id, ends, encoder.path
+            tokenizer, as_stored, checksum, options, layout, unknown_id, encoder.ends, encoder.path
         )
 
     @property
     def encoder(self) -> Encoder:
-        """The threads of a process share one, and the words that it has met, while they live."""
+        """The encoder, which a process's threads share, with its cache of words."""
         with _lock:
             if not (encoder := _encoders.get(key := key_of(self))):
                 saved = find_saved(self.tokenizer, as_stored=self.as_stored)
-                if key_of(saved.sha256, saved.config()) != self.checksum:
+                if key_of(saved.checksums) != self.checksum:
                     raise changed_while_read(self.tokenizer)
                 encoder = _encoders[key] = load_encoder(saved, self.options)
         _this_thread.encoder = encoder

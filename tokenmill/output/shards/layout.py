@@ -48,7 +48,7 @@ class Layout:
 
     @classmethod
     def of(cls, manifest: Manifest) -> Self:
-        """That of an output which has shards."""
+        """The layout that a manifest records. The manifest must have shards."""
         assert manifest.layout
         schema = pa.ipc.read_schema(pa.py_buffer(manifest.layout.kept_schema))
         given: dict[str, Any] = {

@@ -22,7 +22,7 @@ _WRITE_BYTES = 1 << 20
 _SLICE_TOKENS = 1 << 16
 """Arrow makes several passes over each slice, which are quicker while it is in the cache."""
 _MEMORY_FOR_EACH_TOKEN = 24
-"""Of one row, since Arrow ends a page only between rows. That was measured with pyarrow 26."""
+"""Peak bytes for each token of one row, measured in pyarrow 26, which keeps a row in one page."""
 
 # BYTE_STREAM_SPLIT would be faster than the dictionary encoding, but Spark 3.5 can't read it.
 _OPTIONS = {

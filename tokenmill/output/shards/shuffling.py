@@ -97,7 +97,7 @@ class Gather(EncodingTask):
     name: str
     parcels: tuple[Parcel, ...]
     share: int = field(repr=False)
-    """Of the progress bar."""
+    """This task's share of the progress bar, in bytes of input."""
 
     @classmethod
     def plan(

@@ -56,9 +56,9 @@ class Encoder:
         return f"Encoding on the fast path, by distinct chunk{but}."
 
     @property
-    def unknown_id(self) -> int | None:
-        """The id for text that has no token. None if no text can become that token."""
-        return self.backend.unknown_id
+    def ends(self) -> list[list[str]]:
+        """`before` and `after`, as tokens."""
+        return [[self.backend.token_of(n) or "" for n in ids] for ids in (self.before, self.after)]
 
     @property
     def pad_id(self) -> int:
@@ -75,7 +75,7 @@ class Encoder:
         return rule == backend.word_rule and not (backend.obstacle or backend.added_pattern)
 
     def encode(self, batches: Iterable[Documents]) -> Iterator[Rows]:
-        """Encode the batches of a shard."""
+        """Encode the batches of a portion."""
         if self.backend.obstacle:
             for texts, labels in batches:
                 yield Rows(self._whole(strings_from_arrow(texts)), labels)

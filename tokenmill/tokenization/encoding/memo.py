@@ -1,4 +1,4 @@
-"""Remembering the tokens of words, since most of a shard's were in the shards before it."""
+"""Remembering the tokens of words, since most of a portion's words were in earlier ones."""
 
 from collections.abc import Callable
 from queue import LifoQueue
@@ -35,7 +35,7 @@ class SharedMemo:
 
 
 class _Memo:
-    """It starts afresh when it is full."""
+    """A cache of words' tokens, which is emptied when it reaches `DICTIONARY_BYTES`."""
 
     def __init__(self, tokenize: Callable[[Ragged], Ragged]) -> None:
         self._tokenize = tokenize

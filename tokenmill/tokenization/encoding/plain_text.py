@@ -11,7 +11,7 @@ _HIDING = "\U0010fffe\ufdd0 hidden from text \ufdef\U0010ffff"
 
 
 def hide_special_tokens(spec: Spec, explicit: Spec) -> Spec:
-    """A tokenizer with the same ids whose model gives no special token: `spec`, if that is so.
+    """`spec`, with special tokens renamed so that its model cannot give them. Ids stay the same.
 
     `explicit` is the same tokenizer as the library writes it.
     """

@@ -13,7 +13,7 @@ from tokenmill.kernels.unigram import Unigram
 from tokenmill.kernels.wordpiece import WordPiece
 from tokenmill.tokenization.encoding.plain_text import is_hidden
 from tokenmill.tokenization.spec.byte_level import byte_ids, bytes_of
-from tokenmill.tokenization.spec.components import MARKER
+from tokenmill.tokenization.spec.components import MARKER, parts_of
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.words import WordRule
 
@@ -23,8 +23,8 @@ BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
 def word_rule_for(spec: Spec) -> WordRule:
     """A tokenizer's word rule, with what its model adds: bytes as symbols, or a word marker."""
-    rule, model = WordRule.of(spec, in_bytes=False), spec["model"]
-    steps = rule.pre_tokenizers
+    steps = parts_of("pretokenizers", spec["pre_tokenizer"])
+    rule, model = WordRule(parts_of("normalizers", spec["normalizer"]), steps), spec["model"]
     if model["type"] != "BPE" or model["continuing_subword_prefix"] or model["end_of_word_suffix"]:
         return rule
     if steps and steps[-1]["type"] == "ByteLevel":

@@ -50,6 +50,8 @@ def check_options(saved: Saved) -> None:
         actual = _options_of(msgspec.json.decode(saved.text(SPEC), type=_Steps))
     except (msgspec.DecodeError, KeyError, TypeError):
         return  # The library names the fault when it loads the file.
+    if str(config.get("tokenizer_class")).startswith("T5"):  # This class always adds the space.
+        actual.pop("add_prefix_space", None)
     for key, value in actual.items():
         if config.get(key) not in (None, value):
             raise TokenmillError(

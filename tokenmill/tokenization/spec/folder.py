@@ -51,6 +51,11 @@ class Saved:
     def sha256(self) -> str:
         return hashlib.sha256(self.files[self.main_file]).hexdigest()
 
+    @property
+    def checksums(self) -> dict[str, str]:
+        """Of every file, where `sha256` is of the main file alone."""
+        return {name: hashlib.sha256(self.files[name]).hexdigest() for name in sorted(self.files)}
+
     def config(self) -> dict[str, Any]:
         """The config, with the older special_tokens_map.json where transformers reads that."""
         config, roles = self.json(CONFIG), self.json(ROLE_MAP)

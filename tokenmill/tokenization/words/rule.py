@@ -10,7 +10,7 @@ import numpy as np
 
 from tokenmill.kernels.metaspace import AT_RUNS, mark_spaces
 from tokenmill.kernels.ragged import Array, Ragged
-from tokenmill.tokenization.spec.components import parts_of, with_stored_patterns
+from tokenmill.tokenization.spec.components import with_stored_patterns
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.words.cuts import Cuts
 from tokenmill.tokenization.words.normalizers import normalizer_step
@@ -41,11 +41,6 @@ class WordRule:
     """Whether words stay bytes, though the last step is to write them in GPT-2's alphabet."""
     marker: str | None = None
     """A character that starts a word, since no merge joins it to another character before it."""
-
-    @classmethod
-    def of(cls, spec: Spec, *, in_bytes: bool, marker: str | None = None) -> "WordRule":
-        normalizers = parts_of("normalizers", spec["normalizer"])
-        return cls(normalizers, parts_of("pretokenizers", spec["pre_tokenizer"]), in_bytes, marker)
 
     def __getstate__(self) -> dict[str, object]:
         """Without the cached cuts, which hold objects of the library's that cannot be pickled."""
