@@ -19,13 +19,13 @@ near_misses = st.builds(
 def check(batches):
     dictionary, slow = Dictionary(), {}
     for batch in batches:
-        ids = dictionary.add(as_ragged(batch, np.uint8))[: len(batch)]
-        assert ids.tolist() == [slow.setdefault(string, len(slow)) for string in batch]
+        (ids, new), known = dictionary.add(as_ragged(batch, np.uint8)), len(slow)
+        assert ids[: len(batch)].tolist() == [slow.setdefault(each, len(slow)) for each in batch]
+        assert list(map(bytes, to_lists(new))) == list(slow)[known:]
         others = [*batch, *(string + b"\0" for string in batch)]
         assert dictionary.find(as_ragged(others, np.uint8)).tolist() == [
             slow.get(s, -1) for s in others
         ]
-    assert list(map(bytes, to_lists(dictionary.strings))) == list(slow)
 
 
 @given(st.lists(st.lists(near_misses, max_size=40), max_size=5))
@@ -45,7 +45,7 @@ def test_tells_apart_long_strings_with_one_hash():
     twins = [b"%08d" % number + salt for number in range(20)]
     dictionary = Dictionary()
     dictionary.add(as_ragged(twins, np.uint8))
-    assert len(set(dictionary._keys[1:21].tolist())) == 1
+    assert len(set(dictionary._keys["low"][1:21].tolist())) == 1
     check([twins, twins[::-1]])
 
 

@@ -62,13 +62,13 @@ def as_words_of(table: WordCounts, rule: WordRule) -> WordCounts:
 
 def sum_counts(tables: Iterable[WordCounts]) -> WordCounts:
     """Add up the counts of equal words. Words keep the order in which they first appear."""
-    words, totals = Dictionary(), np.zeros(0, np.int64)
+    dictionary, words, totals = Dictionary(), RaggedBuilder(np.uint8), np.zeros(0, np.int64)
     for table in tables:
-        known = len(words)
-        ids = Ragged(words.add(table.words), np.arange(table.words.rows + 1))
-        totals = zero_extended(totals, known, len(words))
-        tally_rows(totals, ids, table.counts)
-    return WordCounts(words.strings, totals[: len(words)])
+        ids, new = dictionary.add(table.words)
+        totals = zero_extended(totals, words.rows, len(dictionary))
+        words.append(new)
+        tally_rows(totals, Ragged(ids, np.arange(table.words.rows + 1)), table.counts)
+    return WordCounts(words.filled, totals[: words.rows])
 
 
 def divide_counts(table: WordCounts, unit: int) -> WordCounts:

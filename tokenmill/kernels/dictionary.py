@@ -2,12 +2,12 @@
 
     slots     hash -> entry      4 bytes each; entry 0 is "none", and entry n + 1 is id n
     keys      entry -> key       16 bytes each, so the common strings share few cache lines
-    strings   id -> bytes
+    long      row -> bytes       the strings that do not fit in a key
 
 The key of a short string is the string, and that of a long one only narrows the search:
 
     short   | bytes 0-7           | bytes 8-14, zero-filled | length |
-    long    | a hash of the bytes | zero                    | 0xFF   |
+    long    | a hash of the bytes | its row in `long`       | 0xFF   |
 """
 
 from typing import Any, NamedTuple
@@ -15,8 +15,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tokenmill.kernels.jit import inline, kernel
-from tokenmill.kernels.machine import load_eight, mix, prefetch, unsigned
-from tokenmill.kernels.ragged import Array, Ragged, RaggedBuilder, copy_span, padded, with_room
+from tokenmill.kernels.machine import load_eight, mix, prefetch, signed, unsigned
+from tokenmill.kernels.ragged import (
+    Array,
+    Ragged,
+    RaggedBuilder,
+    copy_span,
+    padded,
+    ragged,
+    with_room,
+)
 
 _KEY = np.dtype([("low", np.uint64), ("high", np.uint64)])
 _SHORT_BYTES = 15
@@ -35,56 +43,57 @@ _LOOKUP = np.dtype([("low", np.uint64), ("high", np.uint64), ("slot", np.uint64)
 class _Table(NamedTuple):
     slots: Array
     keys: Array
-    strings: Ragged
+    long: Ragged
 
 
 class Dictionary:
     """Gives each distinct string the next free id."""
 
     def __init__(self) -> None:
-        self._strings = RaggedBuilder(np.uint8)
+        self._size, self._long = 0, RaggedBuilder(np.uint8)
         self._slots = np.zeros(1, np.uint32)
         self._keys = np.array([(0, _NO_STRING)], _KEY)
         self._lookups = np.empty(_GROUP, _LOOKUP)
         self._unsure = np.empty(_GROUP, np.uint32)
 
     def __len__(self) -> int:
-        return self._strings.rows
-
-    @property
-    def strings(self) -> Ragged:
-        """The distinct strings, by id."""
-        return self._strings.filled
+        return self._size
 
     @property
     def nbytes(self) -> int:
         """About how much memory is in use."""
-        per_string = _KEY.itemsize + 8 + 4 * _SLOTS_PER_STRING
-        return len(self.strings.flat) + len(self) * per_string
+        long = self._long.filled
+        per_string = _KEY.itemsize + self._slots.itemsize * _SLOTS_PER_STRING
+        return self._size * per_string + long.flat.nbytes + long.offsets.nbytes
 
-    def add(self, strings: Ragged) -> Array:
-        """The id of each string, in a padded array."""
-        ids = padded(strings.rows, np.uint32)
+    def add(self, strings: Ragged) -> tuple[Array, Ragged]:
+        """The id of each string, in a padded array, and the strings that were new, by id."""
+        ids, new = padded(strings.rows, np.uint32), RaggedBuilder(np.uint8)
         for start in range(0, strings.rows, _STRINGS_PER_CALL):
-            some = strings.slice(start, start + _STRINGS_PER_CALL)
+            some, known = strings.slice(start, start + _STRINGS_PER_CALL), self._size
             self._reserve(some)
-            table = _Table(self._slots, self._keys, self._strings.room)
-            self._strings.rows = _add(
-                table, len(self), some, ids[start:], self._lookups, self._unsure
+            new.reserve(some)
+            self._size, self._long.rows = _add(
+                _Table(self._slots, self._keys, self._long.room),
+                (known, self._long.rows),
+                some,
+                ids[start:],
+                Ragged(new.room.values, new.room.offsets[new.rows :]),
+                self._lookups,
+                self._unsure,
             )
-        return ids
+            new.rows += self._size - known
+        return ids, ragged(*new.filled)
 
     def find(self, strings: Ragged) -> Array:
         """The id of each string, or -1. Several threads may do this at once."""
         ids = np.empty(strings.rows, np.int64)
-        _find(
-            _Table(self._slots, self._keys, self._strings.room), strings, np.empty(1, _LOOKUP), ids
-        )
+        _find(_Table(self._slots, self._keys, self._long.room), strings, np.empty(1, _LOOKUP), ids)
         return ids
 
     def _reserve(self, more: Ragged) -> None:
         most = len(self) + more.rows
-        self._strings.reserve(more)
+        self._long.reserve(more)
         self._keys = with_room(self._keys, len(self) + 1, most + 1)
         if most * _SLOTS_PER_STRING > len(self._slots):
             self._slots = np.zeros(1 << (most * _SLOTS_PER_STRING).bit_length(), np.uint32)
@@ -125,10 +134,10 @@ def _probe(table: _Table, lookup: Any, data: Array, start: int, stop: int) -> in
     """The slot that has `data[start:stop]`, or else the free one where it belongs."""
     slot: int = lookup.slot
     while table.slots[slot]:
-        entry = table.slots[slot]
-        key = table.keys[entry]
-        if (key.low == lookup.low and key.high == lookup.high) and (
-            key.high != _LONG or _is_long_string(table.strings, entry - 1, data, start, stop)
+        key = table.keys[table.slots[slot]]
+        if (key.low == lookup.low and min(key.high, _LONG) == lookup.high) and (
+            key.high < _LONG
+            or _is_long_string(table.long, signed(key.high - _LONG), data, start, stop)
         ):
             break
         slot = _slot(table.slots, slot + unsigned(1))
@@ -141,6 +150,12 @@ def _prepare(lookup: Any, slots: Array, data: Array, start: int, stop: int) -> N
     lookup.low, lookup.high, lookup.slot = low, high, _slot(slots, mix(low, high))
 
 
+@inline
+def _put_row(strings: Ragged, row: int, data: Array, start: int, stop: int) -> None:
+    copy_span(strings.values, strings.offsets[row], data, start, stop)
+    strings.offsets[row + 1] = strings.offsets[row] + stop - start
+
+
 @kernel
 def _find(table: _Table, strings: Ragged, lookups: Array, ids: Array) -> None:
     for row in range(len(ids)):
@@ -151,13 +166,19 @@ def _find(table: _Table, strings: Ragged, lookups: Array, ids: Array) -> None:
 
 @kernel
 def _add(
-    table: _Table, size: int, strings: Ragged, ids: Array, lookups: Array, unsure: Array
-) -> int:
-    """Fill `ids`, and return the dictionary's new size.
+    table: _Table,
+    sizes: tuple[int, int],
+    strings: Ragged,
+    ids: Array,
+    new: Ragged,
+    lookups: Array,
+    unsure: Array,
+) -> tuple[int, int]:
+    """Fill `ids` and `new`. The sizes, before and after, count all strings and the long ones.
 
     A group of strings takes each step together, so that their cache misses overlap.
     """
-    slots, keys, known = table
+    (slots, keys, long), (size, long_size) = table, sizes
     data = strings.values
     for first in range(0, len(strings.offsets) - 1, _GROUP):
         offsets = strings.offsets[first : first + _GROUP + 1]
@@ -178,7 +199,7 @@ def _add(
             found[n] -= 1
             unsure[doubts] = n
             doubts += unsigned(
-                (key.low != lookup.low) | (key.high != lookup.high) | (key.high == _LONG)
+                (key.low != lookup.low) | (key.high != lookup.high) | (key.high >= _LONG)
             )
 
         for doubt in range(doubts):
@@ -186,21 +207,24 @@ def _add(
             start, stop = offsets[row], offsets[row + 1]
             slot = _probe(table, lookups[row], data, start, stop)
             if not slots[slot]:
-                copy_span(known.values, known.offsets[size], data, start, stop)
-                known.offsets[size + 1] = known.offsets[size] + stop - start
+                _put_row(new, size - sizes[0], data, start, stop)
                 size += 1
                 slots[slot] = size
                 keys[size].low, keys[size].high = lookups[row].low, lookups[row].high
+                if keys[size].high == _LONG:
+                    keys[size].high += unsigned(long_size)
+                    _put_row(long, long_size, data, start, stop)
+                    long_size += 1
             found[row] = slots[slot] - 1
-    return size
+    return size, long_size
 
 
 @kernel
 def _fill_slots(slots: Array, keys: Array) -> None:
     for entry in range(1, len(keys)):
         coming = keys[min(entry + 16, len(keys) - 1)]
-        prefetch(slots, _slot(slots, mix(coming.low, coming.high)))
-        slot = _slot(slots, mix(keys[entry].low, keys[entry].high))
+        prefetch(slots, _slot(slots, mix(coming.low, min(coming.high, _LONG))))
+        slot = _slot(slots, mix(keys[entry].low, min(keys[entry].high, _LONG)))
         while slots[slot]:
             slot = _slot(slots, slot + unsigned(1))
         slots[slot] = entry

@@ -19,7 +19,7 @@ from tokenmill.kernels.dictionary import Dictionary
 from tokenmill.kernels.ragged import Array, Ragged, concatenate
 from tokenmill.tokenization.words import WordFinder
 
-DICTIONARY_BYTES = 128 << 20
+DICTIONARY_BYTES = 80 << 20
 """The dictionaries start afresh at this size, so memory does not follow the size of a portion."""
 _RUN_BYTES = 1 << 19
 """About so much text is cut or split at once, so that its parts' offsets stay in the cache."""
@@ -45,18 +45,20 @@ def chunk(batches: Iterable[Documents], rule: WordFinder) -> Iterator[ChunkBatch
     for texts, labels in batches:
         if chunks.nbytes + words.nbytes > DICTIONARY_BYTES:
             chunks, words = Dictionary(), Dictionary()
-        known_chunks, known_words = len(chunks), len(words)
+        is_fresh = not len(chunks)
         documents = (strings_from_arrow(texts[run]) for run in _runs(offsets_in(texts)))
-        chunk_ids = _numbered(map(cut, documents), chunks)
-        new = chunks.strings.slice(known_chunks, len(chunks))
-        word_ids = _numbered((split(new.slice(r.start, r.stop)) for r in _runs(new.offsets)), words)
-        new_words = words.strings.slice(known_words, len(words))
-        yield ChunkBatch(chunk_ids, word_ids, new_words, not known_chunks, labels)
+        chunk_ids, new = _numbered(map(cut, documents), chunks)
+        new_chunks = (new.slice(run.start, run.stop) for run in _runs(new.offsets))
+        yield ChunkBatch(chunk_ids, *_numbered(map(split, new_chunks), words), is_fresh, labels)
 
 
-def _numbered(divided: Iterable[tuple[Ragged, Array]], dictionary: Dictionary) -> Ragged:
-    """For each string that was cut or split, the ids of its parts."""
-    return concatenate(*(Ragged(dictionary.add(parts), firsts) for parts, firsts in divided))
+def _numbered(
+    divided: Iterable[tuple[Ragged, Array]], dictionary: Dictionary
+) -> tuple[Ragged, Ragged]:
+    """For each string that was cut or split, the ids of its parts; and the parts that were new."""
+    added = [(*dictionary.add(parts), firsts) for parts, firsts in divided]
+    rows = concatenate(*(Ragged(ids, firsts) for ids, _, firsts in added))
+    return rows, concatenate(*(new for _, new, _ in added))
 
 
 def _runs(offsets: Array) -> Iterator[slice]:

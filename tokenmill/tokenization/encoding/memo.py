@@ -47,7 +47,6 @@ class _Memo:
     def __call__(self, words: Ragged) -> Ragged:
         if self._words.nbytes + self._tokens.filled.flat.nbytes > chunking.DICTIONARY_BYTES:
             self.forget()
-        known = len(self._words)
-        numbers = self._words.add(words)
-        self._tokens.append(self._tokenize(self._words.strings.slice(known, len(self._words))))
+        numbers, new = self._words.add(words)
+        self._tokens.append(self._tokenize(new))
         return gather(self._tokens.filled, Ragged(numbers, np.arange(words.rows + 1)))
