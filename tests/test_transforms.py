@@ -198,3 +198,19 @@ def test_partitions_of_another_word_rule_are_refused(tmp_path, step):
     words = pipeline | beam.Create(["a b"]) | CountWords(MODEL, work=tmp_path / "work")
     with pytest.raises(Exception, match="were made by ByteLevel"), pipeline:
         words | step(make_model("word"), tmp_path / "out")
+
+
+@dataclass(frozen=True)
+class Wait(Task[int]):
+    number: int
+    everyone: ClassVar = threading.Barrier(8)
+
+    def run(self, advance):
+        return Wait.everyone.wait(60)
+
+
+def test_more_workers_than_cores_all_run_when_they_only_wait(monkeypatch):
+    monkeypatch.setattr("tokenmill.work.turns.cores", lambda: 1)
+    with local_pipeline(8) as pipeline:
+        tasks = pipeline | beam.Create([Wait(None, number) for number in range(8)])
+        assert_that(tasks | RunTasks(Wait), equal_to(range(8)))

@@ -18,6 +18,7 @@ from apache_beam.transforms.window import GlobalWindows
 from tokenmill.transforms.base import Folder, PCollection
 from tokenmill.work.monitor import Monitor, StoppedError
 from tokenmill.work.task import Advance, Task, Work, result_type
+from tokenmill.work.turns import Turns
 
 METRICS_NAMESPACE = "tokenmill"
 
@@ -102,7 +103,7 @@ class _Pool(beam.DoFn):  # type: ignore[misc]
         self._action, self._threads, self._monitor = action, threads, monitor
 
     def setup(self) -> None:
-        self._pool = ThreadPoolExecutor(self._threads, "tokenmill")
+        self._pool, self._turns = ThreadPoolExecutor(self._threads, "tokenmill"), Turns()
 
     def start_bundle(self) -> None:
         self._pending: set[Future[Outcome]] = set()
@@ -132,14 +133,16 @@ class _Pool(beam.DoFn):  # type: ignore[misc]
         failures, monitor = self._failures, self._monitor
 
         def advance(amount: int) -> None:
+            self._turns.give_way()
             if failures:
                 raise StoppedError
             if monitor:
                 monitor.advance(amount)
 
         try:
-            advance(0)
-            return self._action(element, advance, *side_inputs)
+            with self._turns:
+                advance(0)
+                return self._action(element, advance, *side_inputs)
         except BaseException as error:
             if monitor and not isinstance(error, StoppedError):
                 monitor.fail(error)
