@@ -28,6 +28,8 @@ class Execution(NamedTuple):
 
     threads: int | None = None
     monitor: Monitor | None = None
+    idle_steps: int = 0
+    """Empty steps beside the first, so that other workers start Python while that one does."""
 
 
 executions: WeakKeyDictionary[beam.Pipeline, Execution] = WeakKeyDictionary()
@@ -50,7 +52,7 @@ class OnWorkers(beam.PTransform):  # type: ignore[misc]
         self._action, self._kind, self._side_inputs = action, kind, side_inputs
 
     def expand(self, elements: PCollection) -> PCollection:
-        threads, monitor = execution_of(elements)
+        threads, monitor, _ = execution_of(elements)
         step = beam.ParDo(_Pool(self._action, threads or 1, monitor), *self._side_inputs)
         return elements | "Run" >> step.with_output_types(self._kind)
 
@@ -89,10 +91,20 @@ class Deal(beam.PTransform):  # type: ignore[misc]
         return cls(kind, lambda: pickle.loads(zlib.decompress(packed)))
 
     def expand(self, pipeline: PCollection) -> PCollection:
-        make = self._make
+        make, kind, execution = self._make, self._kind, execution_of(pipeline)
         step = beam.FlatMap(lambda _, *arguments: make(*arguments), *self._arguments)
-        elements = pipeline | beam.Impulse() | "Make" >> step.with_output_types(self._kind)
-        return elements if execution_of(elements).threads else elements | beam.Reshuffle()
+        elements = pipeline | beam.Impulse() | "Make" >> step.with_output_types(kind)
+        if execution.threads:
+            return elements
+        idle = [
+            pipeline | f"Idle{n}" >> (beam.Impulse() | beam.FlatMap(_none).with_output_types(kind))
+            for n in range(0 if self._arguments else execution.idle_steps)
+        ]
+        return ([elements, *idle] | beam.Flatten() if idle else elements) | beam.Reshuffle()
+
+
+def _none(_: bytes) -> list[Any]:
+    return []
 
 
 class _Pool(beam.DoFn):  # type: ignore[misc]

@@ -19,6 +19,8 @@ from tokenmill.errors import MissingFileError, TokenmillError
 from tokenmill.system.machine import cores
 
 _SECONDS_TO_ANSWER = 10
+LIGHT_COMPILER = "-XX:TieredStopAtLevel=1"
+"""Java does little in these jobs, and its full compiler would take a core."""
 _OPENED = [f"--add-opens=java.base/java.{name}=ALL-UNNAMED" for name in ("lang", "util", "nio")]
 
 
@@ -30,6 +32,8 @@ class Engine(ABC):
     """What a job's stack trace holds if the job was cancelled on the cluster."""
     REWRITTEN: ClassVar[tuple[str, ...]] = ()
     """The user's options that `options` takes into account, and that Beam must not see as given."""
+    MOST_IDLE_STEPS: ClassVar = 0
+    """See `Execution`. Only Spark waits to start a worker's Python until it has a task for it."""
 
     def __init__(
         self, given: Mapping[str, Any], workers: int | None, abandon: Callable[[str], None]
@@ -177,6 +181,7 @@ class Spark(Engine):
     NAME = "spark"
     JAR_SERVER = SparkJarJobServer
     CANCELLED_TRACE = "Master removed our application: KILLED"
+    MOST_IDLE_STEPS = 15
     _FEWEST_PARTITIONS, _MOST_PARTITIONS = 16, 10_000
 
     @property
@@ -198,6 +203,7 @@ class Spark(Engine):
             # A master on loopback has its workers on this machine.
             config |= {"driver.host": "127.0.0.1"} if self._is_master_on_loopback() else {}
             config |= {"cores.max": self._workers} if self._workers else {}
+            config |= {"executor.extraJavaOptions": LIGHT_COMPILER}
         return {
             "spark_master_url": self._master,
             "parallelism": partitions,

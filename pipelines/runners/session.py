@@ -24,11 +24,12 @@ from tokenmill.pipelines.runners.beam_options import (
     engine_options,
     make_options,
 )
-from tokenmill.pipelines.runners.engines import ENGINES, Engine
+from tokenmill.pipelines.runners.engines import ENGINES, LIGHT_COMPILER, Engine
 from tokenmill.pipelines.runners.job_server import job_server, option_names, request_cancel
 from tokenmill.pipelines.runners.local import local_pipeline
 from tokenmill.settings.options import OPTIONS
 from tokenmill.system.machine import cores
+from tokenmill.transforms.tasks import Execution, executions
 from tokenmill.version import OURS_VARIABLE, PYTHON, PYTHON_VARIABLE
 
 CANCELLED = "the job was cancelled"
@@ -74,7 +75,10 @@ class Session:
         named = {**self._ours, "job_name": f"tokenmill-{name}-{uuid.uuid4().hex[:8]}"}
         more = engine_options(named | self._given)
         submitter = _Submitter(self, self._worker_command, more, is_ours=is_ours)
-        return beam.Pipeline(submitter, make_options(named, self._given))
+        pipeline = beam.Pipeline(submitter, make_options(named, self._given))
+        others = self._ours["parallelism"] - 1
+        executions[pipeline] = Execution(idle_steps=min(others, self.engine.MOST_IDLE_STEPS))
+        return pipeline
 
     def close(self) -> None:
         with self._lock:
@@ -94,7 +98,7 @@ class Session:
             ours["artifacts_dir"] = str(folder / "artifacts")
             ours["job_server_jvm_properties"] = [
                 f"-Djava.io.tmpdir={folder}",
-                "-XX:TieredStopAtLevel=1",  # Java does little, and its compiler would take a core.
+                LIGHT_COMPILER,
                 *ours["job_server_jvm_properties"],
             ]
             if "job_endpoint" not in given:

@@ -21,8 +21,8 @@ from tokenmill.tokenization.words import WordFinder
 
 DICTIONARY_BYTES = 80 << 20
 """The dictionaries start afresh at this size, so memory does not follow the size of a portion."""
-_RUN_BYTES = 1 << 19
-"""About so much text is cut or split at once, so that its parts' offsets stay in the cache."""
+_RUN_BYTES = 1 << 22
+"""About so much text is cut or split at once, since its words can take nine times the room."""
 
 
 class ChunkBatch(NamedTuple):
@@ -57,8 +57,8 @@ def _numbered(
 ) -> tuple[Ragged, Ragged]:
     """For each string that was cut or split, the ids of its parts; and the parts that were new."""
     added = [(*dictionary.add(parts), firsts) for parts, firsts in divided]
-    rows = concatenate(*(Ragged(ids, firsts) for ids, _, firsts in added))
-    return rows, concatenate(*(new for _, new, _ in added))
+    rows, new = zip(*((Ragged(ids, firsts), new) for ids, new, firsts in added), strict=True)
+    return (concatenate(*rows), concatenate(*new)) if rows[1:] else (rows[0], new[0])
 
 
 def _runs(offsets: Array) -> Iterator[slice]:
