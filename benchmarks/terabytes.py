@@ -26,10 +26,12 @@ from botocore.exceptions import ClientError
 from botocore.response import StreamingBody
 
 import tokenmill
+from tokenmill.api import load
 from tokenmill.corpus import plan
 from tokenmill.counts import tasks
 from tokenmill.output.shards import shuffling
 from tokenmill.storage import for_each, s3, store_of
+from tokenmill.system.startup import quick_start
 
 DOCUMENTS, DOCUMENT_BYTES = 400, 150
 """So many documents leave hardly any of a spill's slots empty, which would save its request."""
@@ -151,6 +153,8 @@ def main():
     else:
         s3._client = lambda _, bucket=MemoryBucket(requests): bucket  # noqa: B008
 
+    with quick_start(lean=False):  # The command's settings, for the garbage collector above all.
+        load("run")
     print("| Shards | Shuffled | Written | Requests each | Read back | Driver, each | All, each |")
     print("|---|---|---|---|---|---|---|")
     for shards in (8, *given.shards):  # The first loads the kernels.
