@@ -26,6 +26,7 @@ from tokenmill.pipelines.job import Job, open_job
 from tokenmill.settings.options import Settings
 from tokenmill.storage import Place, Store
 from tokenmill.tokenization.encoding import RowOptions, load_encoder
+from tokenmill.tokenization.foreign.supplied import Supplied
 from tokenmill.tokenization.spec.saved import find_saved
 from tokenmill.transforms import ReadCorpus, WriteShards
 from tokenmill.transforms.encode import SHARD_OPTIONS
@@ -40,7 +41,9 @@ NO_EOS = (
 
 def encode(settings: Settings) -> Summary:
     with open_job(settings, ["tokenizer", "data"]) as job:
-        saved = find_saved(settings.tokenizer, as_stored=job.settings.rules == 1)
+        saved = find_saved(
+            settings.tokenizer, Supplied.of(settings), as_stored=job.settings.rules == 1
+        )
         options = RowOptions.of(settings)
         backend = load_encoder(saved, replace(options, add_eos=None)).backend
         if settings.ends_in_eos and not settings.eos_token and "eos" not in backend.special_tokens:

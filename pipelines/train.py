@@ -12,6 +12,7 @@ from tokenmill.counts.tasks import Partition, Spilled
 from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.manifest import Totals
 from tokenmill.models import Model, model_of
+from tokenmill.models.presets import PRESETS
 from tokenmill.models.training import SavedTokenizer
 from tokenmill.output.contents import Contents, word_totals
 from tokenmill.output.plan import plan_afresh
@@ -110,8 +111,9 @@ def _with_options_of_counts(job: Job) -> Settings:
         return settings
     if settings.model is None:
         settings = replace(settings, model=source.settings.get("model"))
+    preset = PRESETS.get(settings.preset or "", {})
     for name in _WORD_RULE_OPTIONS:
-        if getattr(settings, name) is None and name in source.settings:
+        if getattr(settings, name) is None and name in source.settings.keys() - preset:
             with suppress(UsageError):  # The model has no such option, and its words will not suit.
                 model_of(other := replace(settings, **{name: source.settings[name]}))
                 settings = other

@@ -4,12 +4,22 @@ import io
 import json
 
 import sentencepiece
-from tokenizers import Regex, Tokenizer, decoders, models, normalizers, processors, trainers
+from patterns import BLOOM, GPT4, O200K
+from tokenizers import (
+    AddedToken,
+    Regex,
+    Tokenizer,
+    decoders,
+    models,
+    normalizers,
+    processors,
+    trainers,
+)
 from tokenizers import pre_tokenizers as splits
 
-from tokenmill.kernels.regex_split import GPT4
 from tokenmill.tokenization.encoding.word_models import BYTE_TOKENS
 from tokenmill.tokenization.sentencepiece_proto import NormalizerSpec, normalizers_of
+from tokenmill.tokenization.spec.patterns import PATTERNS
 
 PUBLISHED = [
     "openai-community/gpt2",
@@ -19,6 +29,7 @@ PUBLISHED = [
     "FacebookAI/xlm-roberta-base",
     "google-t5/t5-small",
     "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "EleutherAI/pythia-70m",
 ]
 
 
@@ -57,6 +68,68 @@ def llama3(texts, vocab_size=1500):
     )
     tokenizer.post_processor = processors.Sequence([processors.ByteLevel(), start])
     return tokenizer
+
+
+def _byte_level(texts, steps, added=(), normalizer=None, **options):
+    tokenizer = Tokenizer(models.BPE(**options))
+    tokenizer.pre_tokenizer, tokenizer.decoder = splits.Sequence(steps), decoders.ByteLevel()
+    tokenizer.normalizer = normalizer
+    options = {"initial_alphabet": splits.ByteLevel.alphabet(), "show_progress": False}
+    tokenizer.train_from_iterator(texts, trainers.BpeTrainer(vocab_size=1500, **options))
+    tokenizer.add_special_tokens(["<|endoftext|>"])
+    tokenizer.add_tokens(list(added))
+    return tokenizer
+
+
+def _isolating(*patterns):
+    steps = [splits.Split(Regex(pattern), "isolated") for pattern in patterns]
+    return [*steps, splits.ByteLevel(add_prefix_space=False, use_regex=False)]
+
+
+def gpt_oss(texts):
+    return _byte_level(texts, _isolating(O200K), ignore_merges=True)
+
+
+def bloom(texts):
+    return _byte_level(texts, _isolating(BLOOM))
+
+
+def deepseek(texts):
+    return _byte_level(texts, _isolating(*PATTERNS["deepseek"]), ["<x>", "<｜User｜>"])
+
+
+def olmo2(texts):
+    steps = [splits.Split(Regex(GPT4), "removed", invert=True), *_isolating()]
+    return _byte_level(texts, steps, [AddedToken("<x>", normalized=False)])
+
+
+def falcon(texts):
+    steps = [splits.Punctuation("contiguous"), splits.ByteLevel(add_prefix_space=False)]
+    return _byte_level(
+        texts, [*steps, splits.Digits(), splits.Split(Regex("[0-9]" * 3), "isolated")]
+    )
+
+
+def neox(texts):
+    """Its runs of spaces are added tokens, which are matched after normalizing."""
+    runs = [" " * length for length in range(24, 1, -1)]
+    return _byte_level(texts, [splits.ByteLevel(add_prefix_space=False)], runs, normalizers.NFC())
+
+
+def gemma(texts):
+    """No real split, one merge that spans a space, and whitespace and tags as added tokens."""
+    spec = json.loads(llama2([*texts, "> < ." * 99]).to_str())
+    spec["model"]["vocab"][".▁"] = len(spec["model"]["vocab"])
+    spec["model"]["merges"].insert(0, [".", "▁"])
+    tokenizer = Tokenizer.from_str(json.dumps(spec))
+    tokenizer.normalizer = normalizers.Replace(" ", "▁")
+    tokenizer.pre_tokenizer = splits.Split(" ", "merged_with_previous")
+    added = ["\n", "\n\n", "\t", "▁▁", "<x>"]
+    tokenizer.add_tokens([AddedToken(token, normalized=False) for token in added])
+    return tokenizer
+
+
+LAYOUTS = [llama2, llama3, gpt_oss, bloom, deepseek, olmo2, falcon, neox, gemma]
 
 
 def like_ours(folder, model, trainer, texts):

@@ -9,14 +9,23 @@ import pytest
 import sentencepiece
 import tokenizers
 import transformers
-from helpers import HARD_TEXTS, encoded, odd_text, prose, reference_rows, rows_of, write_corpus
+from helpers import (
+    HARD_TEXTS,
+    as_strings,
+    encoded,
+    odd_text,
+    prose,
+    reference_rows,
+    rows_of,
+    write_corpus,
+)
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
-from layouts import PUBLISHED, llama2, llama3, precompiled
+from layouts import LAYOUTS, PUBLISHED, precompiled
+from patterns import BLOOM, GPT4, O200K
 
 import tokenmill
 from tokenmill import TokenmillError, UsageError
-from tokenmill.kernels.regex_split import GPT2, GPT4
 from tokenmill.models import make_model
 from tokenmill.tokenization.encoding import load_encoder
 from tokenmill.tokenization.spec import components
@@ -59,10 +68,18 @@ PRE_TOKENIZERS = [
     GPT2_STEP,
     GPT2_STEP | {"add_prefix_space": True},
     GPT2_STEP | {"use_regex": False},
-    *(components.split_on({"Regex": pattern}) for pattern in (GPT2, GPT4, r"\S+ \S+", "ab")),
+    *(
+        components.split_on({"Regex": pattern})
+        for pattern in (O200K, GPT4, BLOOM, r"\S+ \S+", "ab", r"\d{1,2}")
+    ),
+    components.split_on({"String": " "}, "MergedWithPrevious"),
+    components.RUNS_OF_MARKERS,
     *({"type": name} for name in ("BertPreTokenizer", "Whitespace", "WhitespaceSplit")),
     *({"type": "Digits", "individual_digits": each} for each in (True, False)),
-    *({"type": "Punctuation", "behavior": each} for each in ("Isolated", "MergedWithNext")),
+    *(
+        {"type": "Punctuation", "behavior": each}
+        for each in ("Isolated", "Contiguous", "MergedWithNext")
+    ),
     *(
         components.metaspace(s, split=b)
         for s in ("always", "first", "never")
@@ -84,8 +101,20 @@ dense_text = st.lists(
 BESIDE_A_CUT = [
     f"1{before}{separator}{after}1"
     for before, after in itertools.product("ab1.▁´\u200b\xad\u0301\xa0\u0600 ", repeat=2)
-    for separator in " \n"
+    for separator in " \n."
+] + [
+    f"a{before}{at}{after}"
+    for before in " \n"
+    for at in " a<"
+    for after in ("a", "1", "<x>", "\u0301")
 ]
+ADDED = st.dictionaries(
+    st.sampled_from(["<x>", "<x>", "  ", "\n", "a b", "a", ".1", " a"]),
+    st.fixed_dictionaries(
+        dict.fromkeys(["lstrip", "rstrip", "normalized", "single_word"], st.booleans())
+    ),
+    max_size=2,
+)
 
 
 @settings(max_examples=1000)
@@ -93,8 +122,7 @@ BESIDE_A_CUT = [
     normalizers=st.lists(st.sampled_from(NORMALIZERS), max_size=3),
     pre_tokenizers=st.lists(st.sampled_from(PRE_TOKENIZERS), max_size=3),
     model=st.sampled_from(list(TRAINERS)),
-    added=st.none()
-    | st.fixed_dictionaries(dict.fromkeys(["lstrip", "rstrip", "normalized"], st.booleans())),
+    added=ADDED,
     texts=st.lists(dense_text | odd_text, min_size=3, max_size=8),
 )
 def test_no_combination_of_components_is_cut_unsafely(
@@ -110,8 +138,7 @@ def test_no_combination_of_components_is_cut_unsafely(
     trainer.special_tokens, trainer.show_progress = ["?"], False
     try:
         library.train_from_iterator(texts, trainer)
-        if added:
-            library.add_tokens([tokenizers.AddedToken("<x>", **added)])
+        library.add_tokens([tokenizers.AddedToken(each, **added[each]) for each in added])
         library.encode_special_tokens = True
         expected = [row.ids for row in library.encode_batch(texts)]
     except BaseException as error:
@@ -124,18 +151,22 @@ def test_no_combination_of_components_is_cut_unsafely(
     assert encoded(saved, texts) == expected
 
 
-@pytest.mark.parametrize("layout", [llama2, llama3])
-def test_llama_layouts_take_the_fast_path(tmp_path, texts, layout):
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_todays_layouts_take_the_fast_path(tmp_path, texts, layout):
     layout(texts).save(str(tmp_path / "tokenizer.json"))
     saved = find_saved(tmp_path)
     assert "fast path" in load_encoder(saved).path
+    assert (
+        load_encoder(saved).backend.word_rule.cuts.cut(as_strings(["la ruota gira"]))[0].rows == 3
+    )
 
+    @settings(max_examples=40)
     @given(st.lists(dense_text | odd_text, max_size=6))
     def check(more):
         assert encoded(saved, more) == reference_rows(tmp_path, more)
 
     check()
-    assert encoded(saved, texts) == reference_rows(tmp_path, texts)
+    assert encoded(saved, texts + BESIDE_A_CUT) == reference_rows(tmp_path, texts + BESIDE_A_CUT)
 
 
 @pytest.mark.hub
@@ -276,7 +307,7 @@ def test_added_tokens_past_16_bits(tmp_path):
         ),
         ("tokenizer.model", b"junk", "not a SentencePiece model"),
         ("tokenizer.model", b"", "not a SentencePiece model"),
-        ("vocab.txt", b"a", "holds no tokenizer.json"),
+        ("notes.txt", b"a", "holds no tokenizer.json"),
     ],
 )
 def test_a_broken_tokenizer_is_refused_before_the_corpus_is_read(tmp_path, name, data, cause):
@@ -307,7 +338,7 @@ def test_a_whole_document_that_cannot_fit_in_memory_is_refused(monkeypatch):
     fast = tokenmill.Tokenizer(vocab_size=270).train_from_texts([words])
     assert fast.decode(fast.encode(words)) == words
 
-    whole = tokenmill.Tokenizer(regex=r"\s+|\S+", vocab_size=270).train_from_texts(["la ruota"])
+    whole = tokenmill.Tokenizer(regex=r"\s+|\b\S+", vocab_size=270).train_from_texts(["la ruota"])
     for step in (whole.encode_batch, whole.train_from_texts):
         with pytest.raises(TokenmillError, match=r"1 MB of text that start 'la ruota .*Split that"):
             step(["gira", words])

@@ -99,7 +99,7 @@ def test_wrong_calls(command, options, cause):
 @pytest.mark.parametrize("config", sorted((ROOT / "configs").glob("*.toml")), ids=lambda p: p.name)
 def test_the_example_configs(config):
     settings = make_settings("run", {"config": config})
-    assert settings.extend or model_of(settings).word_rule.cuts.separators
+    assert settings.extend or model_of(settings).word_rule.cuts
 
 
 def test_every_option_is_documented():

@@ -14,9 +14,9 @@ from helpers import SAMPLE, encoded, prose, read_texts, reference_rows
 from tokenmill import Tokenizer, TokenmillError
 from tokenmill.counts.word_counts import WordCounts
 from tokenmill.models import make_model
-from tokenmill.models.regex_dialect import to_oniguruma
 from tokenmill.models.sentencepiece_input import simplify
 from tokenmill.tokenization.encoding import load_encoder
+from tokenmill.tokenization.spec.regex_dialect import to_oniguruma
 from tokenmill.tokenization.spec.saved import find_saved
 
 TEXTS = read_texts(SAMPLE)

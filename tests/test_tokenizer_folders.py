@@ -239,7 +239,7 @@ def test_every_chat_template_is_copied(tmp_path):
         ("tokenizer.json", LFS_POINTER, "Git LFS pointer"),
         ("tokenizer.json", b"\n<!DOCTYPE html>", "a web page"),
         ("tokenizer.json", gzip.compress(b"{}", mtime=0), "compressed"),
-        ("tokenizer.model", b"IQ== 0\nIg== 1\n", "a tiktoken vocabulary"),
+        ("tokenizer.model", b"IQ== 0\nIg== 1\n", "holds tiktoken's ranks"),
     ],
 )
 def test_a_file_is_named_for_what_it_is(tmp_path, name, data, cause):

@@ -14,12 +14,24 @@ from tokenmill.errors import TokenmillError, UsageError, describe, suggest
 from tokenmill.output.summary import Verdict
 from tokenmill.settings.config import make_settings
 from tokenmill.settings.option import flag
-from tokenmill.settings.options import COMMANDS, OPTIONS, Settings
+from tokenmill.settings.options import COMMANDS, FILE_OPTIONS, JOBS, OPTIONS, Settings
 from tokenmill.system.startup import quick_start
 from tokenmill.system.streams import STDERR, open_closed_streams
 from tokenmill.version import __version__
 
 _USAGE = {"verify": "DIR", "report": "DIR", "show": "DIR [TEXT...]"}
+_USUAL = (
+    "inputs",
+    "output",
+    "tokenizer",
+    "counts",
+    "preset",
+    "vocab_size",
+    "text_field",
+    "format",
+    "overwrite",
+)
+"""The options that a job's help starts with."""
 _EXAMPLE = "example:\n  tokenmill run 'corpus/*.json.gz' --output out --vocab-size 52000"
 
 
@@ -34,8 +46,12 @@ def _command_parser(command: str) -> _Parser:
         usage=f"%(prog)s {_USAGE.get(command, 'INPUT... --output DIR')} [options]",
         description=COMMANDS[command],
         allow_abbrev=False,
+        add_help=False,
     )
-    groups = {"": parser.add_argument_group("the job")}
+    titles = {"usual": "what most jobs need"} if command in JOBS else {}
+    groups = {
+        key: parser.add_argument_group(title) for key, title in (titles | {"": "the job"}).items()
+    }
     for name, option in OPTIONS.items():
         if command not in option.commands:
             continue
@@ -55,11 +71,21 @@ def _command_parser(command: str) -> _Parser:
             how["nargs"] = "*" if option.repeated else "?"
         elif option.repeated or option.kind is dict:
             how |= {"nargs": "*", "action": "extend"}
-        title = "rows" if command == "encode" and option.of_model else option.group
+        title = _title(command, name)
         group = groups.get(title) or groups.setdefault(title, parser.add_argument_group(title))
         group.add_argument(name if is_positional else flag(name), **how)
     groups[""].add_argument("--config", metavar="FILE.toml", help="a file of options; flags win")
+    groups[""].add_argument("-h", "--help", action="help", help="show this help")
     return parser
+
+
+def _title(command: str, name: str) -> str:
+    """Under which heading a command's help lists an option."""
+    if command in JOBS and name in _USUAL:
+        return "usual"
+    if command == "encode" and name in FILE_OPTIONS:
+        return "what a tiktoken or vocab file leaves out"
+    return "rows" if command == "encode" and OPTIONS[name].of_model else OPTIONS[name].group
 
 
 def _parse(arguments: Sequence[str]) -> tuple[str, Settings]:

@@ -14,13 +14,19 @@ from tokenmill.counts.counting import count_words, sum_counts
 from tokenmill.errors import TokenmillError, UsageError, suggest
 from tokenmill.kernels.arrow import lists_to_arrow
 from tokenmill.models import make_model
-from tokenmill.models.vocab_files import MergesSource, VocabSource, read_merges, read_vocab
 from tokenmill.settings.options import DEFAULT_MODEL, OPTIONS
 from tokenmill.storage import is_url, place_of, store_of
 from tokenmill.tokenization.chunking import chunk
 from tokenmill.tokenization.encoding import Encoder, RowOptions, load_encoder
 from tokenmill.tokenization.encoding.backend import Backend
+from tokenmill.tokenization.foreign.supplied import Supplied
 from tokenmill.tokenization.spec.saved import Saved, find_saved
+from tokenmill.tokenization.spec.vocab_files import (
+    MergesSource,
+    VocabSource,
+    read_merges,
+    read_vocab,
+)
 
 _STATE_VERSION = 1
 _MANY_CHARACTERS = 200_000
@@ -40,21 +46,22 @@ class Tokenizer:
         self._options = options
         self._saved: Saved | None = None
         self._loaded: Backend | None = None
-        if ready := make_model(model, **options).ready_made():
-            self._use(ready.saved)
+        if ready := (kind := make_model(model, **options)).ready_made():
+            self._use(kind.finish(ready).saved)
 
     @classmethod
     def from_vocab(
         cls, model: str, vocab: VocabSource, merges: MergesSource = (), **options: Any
     ) -> Self:
         """From a vocab.json or vocab.txt, a mapping from tokens to ids, or the tokens in order."""
-        built = make_model(model, **options).from_vocab(read_vocab(vocab), read_merges(merges))
+        kind = make_model(model, **options)
+        built = kind.finish(kind.from_vocab(read_vocab(vocab), read_merges(merges)))
         return cls(model, **options)._use(built.saved)
 
     @classmethod
-    def from_file(cls, source: str | os.PathLike[str]) -> Self:
-        """From a tokenizer.json, a SentencePiece .model, a folder or a Hub name."""
-        tokenizer = cls()._use(find_saved(source))
+    def from_file(cls, source: str | os.PathLike[str], **options: Any) -> Self:
+        """From a file, a folder or a Hub name. `options` say what a file leaves out: `pattern`."""
+        tokenizer = cls()._use(find_saved(source, Supplied.checked(options)))
         tokenizer._model = None
         return tokenizer
 
@@ -78,7 +85,8 @@ class Tokenizer:
         words = sum_counts(count_words(chunk(batches_of(texts), model.word_rule)))
         if not words.words.rows:
             raise TokenmillError("There is no text to train on.")
-        return self._use(model.train([words], model.count_pairs(words), lambda done: None).saved)
+        trained = model.train([words], model.count_pairs(words), lambda done: None)
+        return self._use(model.finish(trained).saved)
 
     def tokenize(self, text: str) -> list[str]:
         """The tokens of a text, with no template."""
@@ -155,8 +163,8 @@ class Tokenizer:
             for name, value in self._options.items()
             if value is not None
         }
-        if is_url(options.get("extend", "")):
-            options["extend"] = str(place_of(options["extend"]))  # Without its credentials.
+        for name in filter(lambda name: is_url(options.get(name, "")), ("extend", "like")):
+            options[name] = str(place_of(options[name]))  # Without its credentials.
         return {
             "format_version": _STATE_VERSION,
             "model": self._model,

@@ -19,7 +19,7 @@ from tokenmill.output.shards.carrying import CarriedRows
 from tokenmill.output.shards.encoding import Encoded, EncodePortion, Encoding
 from tokenmill.output.shards.shuffling import Gather, Relay, Scatter
 from tokenmill.settings.config import make_settings
-from tokenmill.settings.options import RULES, Settings
+from tokenmill.settings.options import FILE_OPTIONS, RULES, Settings
 from tokenmill.transforms.base import (
     Folder,
     PCollection,
@@ -39,6 +39,7 @@ SHARD_OPTIONS = (*ROW_OPTIONS, "format", "pack", "shard_size", "shuffle", "rules
 
 
 def _checked(options: dict[str, Any], known: tuple[str, ...]) -> Settings:
+    known += FILE_OPTIONS
     for name in options.keys() - known:
         raise UsageError(f"There is no option {name!r} here{suggest(name, known)}")
     rules = options.pop("rules", RULES)

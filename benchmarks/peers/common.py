@@ -23,6 +23,15 @@ def tune():
     gc.disable()
 
 
+def tokenizer_file():
+    """The third argument is a tokenizer.json, or a name on the Hub."""
+    if os.path.isfile(sys.argv[3]):
+        return sys.argv[3]
+    from huggingface_hub import hf_hub_download
+
+    return hf_hub_download(sys.argv[3], "tokenizer.json")
+
+
 class Record(msgspec.Struct, gc=False):
     text: str
 

@@ -1,20 +1,17 @@
-"""Files to Parquet on gigatoken, for byte-level BPE: encode_gigatoken.py GLOB DIR NAME"""
+"""Files to Parquet on gigatoken: encode_gigatoken.py GLOB DIR TOKENIZER"""
 
 import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from common import CORES, FILES, read_texts, tune, write_shard
+from common import CORES, FILES, read_texts, tokenizer_file, tune, write_shard
 
 tune()
 
 import gigatoken  # noqa: E402
-from huggingface_hub import hf_hub_download  # noqa: E402
 
-tokenizer = gigatoken.Tokenizer.from_json(
-    Path(hf_hub_download(sys.argv[3], "tokenizer.json")).read_bytes()
-)
+tokenizer = gigatoken.Tokenizer.from_json(Path(tokenizer_file()).read_bytes())
+DTYPE = "uint16" if tokenizer.vocab_size <= 1 << 16 else "uint32"
 
 
 def batches(path):
@@ -24,5 +21,5 @@ def batches(path):
 
 
 with ThreadPoolExecutor(CORES) as pool:
-    list(pool.map(lambda job: write_shard(job[0], batches(job[1])), enumerate(FILES)))
+    list(pool.map(lambda job: write_shard(job[0], batches(job[1]), DTYPE), enumerate(FILES)))
 os._exit(0)

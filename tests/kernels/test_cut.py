@@ -1,56 +1,51 @@
-import re
-
 import numpy as np
-from helpers import WHITESPACE, as_strings, grouped, odd_text, to_texts
-from hypothesis import given
+from helpers import as_strings, grouped, to_texts
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tokenmill.kernels.cut import FIRM, UNSEEN, UNSURE, cut, undo_unsure_cuts
-from tokenmill.kernels.utf8 import CODE_POINTS, spell
-from tokenmill.tokenization.spec import reference
+from tokenmill.tokenization.words.boundaries import among
+from tokenmill.tokenization.words.cuts import Cuts
 
-EVERY_CHARACTER = spell(np.r_[0:0xD800, 0xE000:0x110000])
-ALL_WHITESPACE = reference.matching(r"\s", EVERY_CHARACTER)
+BEFORE, AT, AFTER = "aé語", " ,", "a é🐈"
+
+
+def judge(place):
+    return among(place.before, BEFORE) & among(place.at, AT) & among(place.after, AFTER)
 
 
 def slow_cut(text):
-    return re.split(f"(?<=[^{ALL_WHITESPACE}])(?=[ \n])", text) if text else []
+    inner = range(1, len(text) - 1)
+    cuts = [n for n in inner if text[n - 1] in BEFORE and text[n] in AT and text[n + 1] in AFTER]
+    return [text[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)] if text else []
 
 
-def fast_cut(texts):
-    chunks, firsts = cut(as_strings(texts), " \n")
+def fast_cut(texts, judge=judge, **options):
+    chunks, firsts = Cuts(judge, **options).cut(as_strings(texts))
     return grouped(to_texts(chunks), firsts)
 
 
-@given(st.lists(odd_text, max_size=12))
+@settings(max_examples=200)
+@given(st.lists(st.text("aaa  ,xé語🐈ñ\n", max_size=70), max_size=12))
 def test_cuts_as_the_reference_does(texts):
     assert fast_cut(texts) == [slow_cut(text) for text in texts]
 
 
-def test_knows_every_whitespace_character():
-    text = " ".join(EVERY_CHARACTER)
-    chunks, _ = cut(as_strings([text]), " \n")
-    assert np.diff(chunks.offsets).tolist() == [len(each.encode()) for each in slow_cut(text)]
+def test_documents_that_end_near_the_end_of_a_block():
+    for length in range(58, 70):
+        for ending in ("a ", "語 ", "a é", "a"):
+            texts = ["", "x" * length + ending, "", "a a", " a"]
+            assert fast_cut(texts) == [slow_cut(text) for text in texts]
 
 
-def test_sees_whitespace_across_a_block_boundary():
-    for lead in range(58, 66):
-        for space in WHITESPACE:
-            text = "x" * lead + space + " y"
-            assert fast_cut([text]) == [slow_cut(text)]
+def test_a_wide_character_at_the_cut_needs_one_after_it():
+    cut = fast_cut(["\n語", "a", "\n語a"], lambda place: among(place.before, "\n"))
+    assert cut == [["\n語"], ["a"], ["\n", "語a"]]
 
 
 def test_has_room_for_the_most_chunks_there_can_be():
-    texts = ["a", "a b\n", "", *["a a a a "] * 100, *"abcdefgh" * 50]
-    assert fast_cut(texts) == [slow_cut(text) for text in texts]
+    texts = ["a", "", " " * 500 + "a", "\n a," * 500, *"abcdefgh" * 50]
+    assert list(map("".join, fast_cut(texts, lambda place: np.array(True)))) == texts
 
 
-@given(st.lists(st.text("aé語x?  ", max_size=30), max_size=6))
-def test_keeps_only_cuts_between_firm_characters(texts):
-    states = np.full(CODE_POINTS, UNSURE, np.uint8)
-    states[[*map(ord, "aé語")]], states[ord("?")] = FIRM, UNSEEN
-    chunks, firsts = cut(as_strings(texts), " ")
-    chunks, unseen = undo_unsure_cuts(chunks, firsts, states)
-    expected = [re.split("(?<=[aé語])(?= [aé語])", text) if text else [] for text in texts]
-    assert grouped(to_texts(chunks), firsts) == expected
-    assert spell(unseen) == "?" * any(re.search(r"\? |\S \?", text) for text in texts)
+def test_long_chunks_are_cut_between_characters():
+    assert fast_cut(["xé語x", ""], longest=4) == [["xé", "語x"], []]

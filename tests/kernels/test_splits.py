@@ -2,26 +2,32 @@
 
 import numpy as np
 import pytest
-from helpers import HARD_TEXTS, as_strings, grouped, odd_text, to_texts
+import tokenizers
+from helpers import HARD_TEXTS, as_strings, encoded, grouped, odd_text, to_texts
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from layouts import precompiled
+from patterns import BEHAVIORS, GPT4, O200K
 
-from tokenmill.kernels.regex_split import PATTERNS
 from tokenmill.kernels.utf8 import spell
 from tokenmill.models import make_model
 from tokenmill.tokenization.spec import components, reference
 from tokenmill.tokenization.spec.byte_level import bytes_of
+from tokenmill.tokenization.spec.saved import Saved
+from tokenmill.tokenization.spec.vocab_files import numbered
+from tokenmill.tokenization.words import WordRule
 from tokenmill.tokenization.words.normalizers import normalizer, normalizer_step
-from tokenmill.tokenization.words.pre_tokenizers import pre_tokenizer_step
 
+ADDED_SWITCHES = ["single_word", "lstrip", "rstrip", "normalized", "special"]
 EVERY_CHARACTER = spell(np.r_[0:0xD800, 0xE000:0x110000])
 GPT2 = components.byte_level(use_regex=True)
 PRECOMPILED, SENTENCEPIECE = precompiled(), make_model("unigram").word_rule.normalizers[0]
 PRE_TOKENIZERS = [
     GPT2,
     GPT2 | {"add_prefix_space": True},
-    *(components.split_on({"Regex": pattern}) for pattern in PATTERNS),
+    *(components.split_on({"Regex": pattern}) for pattern in (GPT4, O200K)),
+    *(components.split_on({"String": " "}, each) for each in BEHAVIORS),
+    {"type": "Punctuation", "behavior": "Contiguous"},
     *({"type": name} for name in ("BertPreTokenizer", "Whitespace", "WhitespaceSplit")),
     *({"type": "Digits", "individual_digits": each} for each in (True, False)),
     {"type": "Punctuation", "behavior": "Isolated"},
@@ -41,13 +47,14 @@ NORMALIZERS = [
     components.replace({"String": " "}, "▁"),
     components.replace(components.REPEATED_SPACES, " "),
     components.replace(components.SPARE_SPACES, ""),
+    {"type": "Prepend", "prepend": "▁"},
     {"type": "Strip", "strip_left": False, "strip_right": True},
 ]
 
 
 def check_split(spec, texts):
     in_bytes = spec["type"] == "ByteLevel"
-    words, firsts = pre_tokenizer_step(spec, keep_bytes=in_bytes)(as_strings(texts))
+    words, firsts = WordRule((), (spec,), in_bytes).splitter()(as_strings(texts))
     expected = list(map(reference.pre_tokenizer(spec), texts))
     if in_bytes:
         expected = [[bytes_of(word).decode() for word in some] for some in expected]
@@ -90,3 +97,34 @@ def test_every_character_that_joins_a_neighbour_is_known(spec):
     assigned = reference.matching(r"[^\p{Cn}\p{Co}\p{Han}]", EVERY_CHARACTER)
     decomposed = map(reference.normalizer({"type": "NFD"}), assigned)
     check_normalizer(spec, [*decomposed, *(f"A{each}A" for each in assigned)])
+
+
+def test_bytes_as_letters_for_a_later_step():
+    steps = GPT2, {"type": "Digits", "individual_digits": False}
+    words, firsts = WordRule((), steps).splitter()(as_strings(HARD_TEXTS))
+    library = reference.pre_tokenizer(components.sequence("pretokenizers", steps))
+    assert grouped(to_texts(words), firsts) == list(map(library, HARD_TEXTS))
+
+
+@settings(max_examples=150)
+@given(
+    st.dictionaries(
+        st.text("ab< \n語", min_size=1, max_size=3),
+        st.fixed_dictionaries(dict.fromkeys(ADDED_SWITCHES, st.booleans())),
+        min_size=1,
+        max_size=4,
+    ),
+    st.lists(st.text("aab<  \n\xa0語", max_size=14), min_size=5, max_size=20),
+    st.booleans(),
+)
+def test_added_tokens(tokens, texts, parses):
+    library = tokenizers.Tokenizer(tokenizers.models.BPE(numbered("?"), [], unk_token="?"))
+    library.add_tokens([tokenizers.AddedToken(each, **tokens[each]) for each in tokens])
+    library.encode_special_tokens = not parses
+    for text in texts:
+        try:
+            expected = library.encode(text).ids
+        except BaseException:  # It panics if one token has stripped the whole of the next.
+            continue
+        saved = Saved({"tokenizer.json": library.to_str().encode()})
+        assert encoded(saved, [text], parse_special_tokens=parses) == [expected]

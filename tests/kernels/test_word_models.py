@@ -6,10 +6,11 @@ from helpers import as_strings, to_lists
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tokenmill.models.vocab_files import numbered
 from tokenmill.tokenization.encoding.plain_text import hide_special_tokens
 from tokenmill.tokenization.encoding.word_models import BYTE_TOKENS, word_model
 from tokenmill.tokenization.spec import components, reference
+from tokenmill.tokenization.spec.parsing import parse, spelled_out
+from tokenmill.tokenization.spec.vocab_files import numbered
 from tokenmill.tokenization.words import WordRule
 
 tokens = st.lists(st.text("abé語", min_size=1, max_size=3), min_size=1, max_size=25, unique=True)
@@ -18,9 +19,11 @@ words = st.lists(st.text("aaabbé語x🐈", max_size=20), max_size=10)
 
 def check(model, some_words):
     spec = {"model": model, "added_tokens": [components.added_token("<unk>", 0)]}
-    spec = reference.Tokenizer(json.dumps(spec), "made up").spec()
-    library = reference.Tokenizer(json.dumps(hide_special_tokens(spec, spec)), "made up")
-    kernel = word_model(library.spec()["model"], WordRule((), ()))
+    spec = hide_special_tokens(parse(json.dumps(spec), "made up"))
+    library = reference.Tokenizer(
+        json.dumps(spec | {"model": spelled_out(spec["model"])}), "made up"
+    )
+    kernel = word_model(spec["model"], WordRule((), ()))
     assert to_lists(kernel(as_strings(some_words))) == list(map(library.encode_word, some_words))
 
 

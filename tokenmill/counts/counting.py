@@ -12,6 +12,7 @@ from tokenmill.kernels.tally import tally, tally_rows
 from tokenmill.kernels.xxh64 import hash_rows
 from tokenmill.tokenization.chunking import ChunkBatch
 from tokenmill.tokenization.words import Splitter, WordRule
+from tokenmill.tokenization.words.added_tokens import are_tokens
 
 
 def count_words(batches: Iterable[ChunkBatch]) -> Iterator[WordCounts]:
@@ -45,7 +46,7 @@ class _Counter:
         counts = np.zeros(self._words.rows, np.int64)
         for first, chunks in self._words_of_chunks:
             tally_rows(counts, chunks, self._chunk_counts[first:])
-        return WordCounts(self._words.filled, counts).without_zeros()
+        return _without_tokens(WordCounts(self._words.filled, counts))
 
 
 def split_counts(table: WordCounts, split: Splitter) -> WordCounts:
@@ -56,8 +57,12 @@ def split_counts(table: WordCounts, split: Splitter) -> WordCounts:
 
 def as_words_of(table: WordCounts, rule: WordRule) -> WordCounts:
     """Take each entry as a document that occurs so many times, and find its words."""
-    chunks = split_counts(table, rule.cuts.cutter())
-    return split_counts(chunks, rule.splitter())
+    return _without_tokens(split_counts(split_counts(table, rule.cuts.cut), rule.splitter()))
+
+
+def _without_tokens(table: WordCounts) -> WordCounts:
+    """An added token stays whole, so there is nothing to learn from it."""
+    return WordCounts(table.words, table.counts * ~are_tokens(table.words)).without_zeros()
 
 
 def sum_counts(tables: Iterable[WordCounts]) -> WordCounts:

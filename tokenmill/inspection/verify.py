@@ -15,7 +15,6 @@ from tokenmill.corpus.shards import FilePortion
 from tokenmill.errors import TokenmillError
 from tokenmill.inspection.finished import Finished
 from tokenmill.inspection.sample import start_of
-from tokenmill.kernels.arrow import strings_from_arrow
 from tokenmill.kernels.ragged import Array, lists_of
 from tokenmill.kernels.utf8 import strings_of
 from tokenmill.kernels.xxh64 import hash_rows
@@ -27,7 +26,6 @@ from tokenmill.settings.options import Settings
 from tokenmill.system.machine import cores
 from tokenmill.system.progress import Progress
 from tokenmill.tokenization.encoding.backend import Backend
-from tokenmill.tokenization.words.by_library import rows_matching
 
 _SAMPLED_FILES = 16
 # Budgets for all of the sampled files together.
@@ -182,16 +180,11 @@ def _text_to_check(document: pa.Array, backend: Backend) -> str | None:
 
     None if there is no such cut. What the job gave to the library whole is given whole here too.
     """
-    (text,), added = document, backend.added_pattern
-    if (
-        _size(text) <= _LONGEST_BYTES
-        or backend.obstacle
-        or (added and len(rows_matching(strings_from_arrow(document), added)))
-    ):
+    (text,) = document
+    if _size(text) <= _LONGEST_BYTES or backend.obstacle:
         return str(text.as_py())
-    start, cut = strings_of([start_of(text, _LONGEST_BYTES)]), backend.word_rule.cuts.cutter()
-    cut(start)  # A cutter does not cut beside a character the first time that it sees it.
-    chunks, _ = cut(start)
+    start = strings_of([start_of(text, _LONGEST_BYTES)])
+    chunks, _ = backend.word_rule.cuts.cut(start)
     size = len(start.flat) - int(np.diff(chunks.offsets)[-1])
     return start_of(text, size) if size > _LONGEST_BYTES // 2 else None
 

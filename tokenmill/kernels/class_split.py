@@ -1,8 +1,10 @@
 """Splitting text where the class of its characters changes, as BERT and many others do."""
 
+from typing import Any
+
 import numpy as np
 
-from tokenmill.kernels.jit import kernel
+from tokenmill.kernels.jit import inline, kernel
 from tokenmill.kernels.machine import copy_items, unsigned
 from tokenmill.kernels.ragged import Array, Ragged, padded
 from tokenmill.kernels.utf8 import character_at
@@ -19,6 +21,14 @@ def split_by_class(texts: Ragged, classes: Array) -> tuple[Ragged, Array]:
     return words.slice(0, first_words[-1]), first_words
 
 
+def is_break(before: Any, after: Any) -> Any:
+    """Whether a word ends between two classes, or between those of two arrays."""
+    return (before >= ALONE) | (after >= ALONE) | (before + after == RUN + OTHER_RUN)
+
+
+_is_break = inline(is_break)
+
+
 @kernel
 def _split(texts: Ragged, classes: Array, words: Ragged, first_words: Array) -> None:
     found = size = 0
@@ -28,9 +38,8 @@ def _split(texts: Ragged, classes: Array, words: Ragged, first_words: Array) -> 
         while at < texts.offsets[text]:
             code_point, following = character_at(texts.values, at)
             kind = classes[unsigned(code_point)]
-            is_break = (max(before, kind) >= ALONE) | (before + kind == RUN + OTHER_RUN)
             words.offsets[unsigned(found)] = size
-            found += is_break & (kind != DROPPED)
+            found += _is_break(before, kind) & (kind != DROPPED)
             copy_items(words.values, size, texts.values, at)
             size += (following - at) * (kind != DROPPED)
             before, at = kind, following

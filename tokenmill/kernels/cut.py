@@ -1,4 +1,16 @@
-"""Cutting documents into chunks, 64 bytes at a time."""
+"""Cutting documents into chunks, 64 bytes at a time.
+
+Whether to cut depends on three characters: the one before the cut, the one at it, and the one after
+that. A *seam* is a set of characters for each of the three places. A character has a bit for each
+seam and place where it may stand:
+
+    bits    | seen | after: 8 seams | at: 8 seams | before: 8 seams |
+
+Whole blocks are compared with ranges of bytes, which settles the cuts among ASCII characters. Where
+another character takes part, the cut is then checked against the three characters' bits.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,67 +23,99 @@ from tokenmill.kernels.machine import (
     unsigned,
 )
 from tokenmill.kernels.ragged import Array, Ragged, padded
-from tokenmill.kernels.utf8 import character_at, character_before
+from tokenmill.kernels.utf8 import UNSEEN, character_at, character_before
+
+PLACES = 3
+BITS_PER_PLACE = 8
+SEEN = 1 << PLACES * BITS_PER_PLACE
 
 _ONE = unsigned(1)
 _UNROLLED = 16
 
-UNSEEN, FIRM, UNSURE, ASKED = range(4)
-"""What is known of a character beside a cut."""
+
+class Seams(NamedTuple):
+    ranges: Ragged
+    """For each seam and place in turn, the lowest and the highest byte of each of its ranges."""
+    bits: Array
+    """By code point."""
 
 
-def cut(documents: Ragged, separators: str) -> tuple[Ragged, Array]:
-    """Cut before each of one or two ASCII separators, where it follows anything but whitespace.
+def cut(documents: Ragged, seams: Seams) -> tuple[Ragged, Array] | None:
+    """The chunks and the index of each document's first, or None if a character is `UNSEEN`.
 
-    `["a b  c", "d"]` gives the chunks `["a", " b", "  c", "d"]` and, as the index of each
-    document's first chunk, `[0, 3, 4]`. The documents' offsets start at zero.
+    With a seam of a letter, a space and anything, `["a b  c", "d"]` gives the chunks
+    `["a", " b", "  c", "d"]` and `[0, 3, 4]`. The documents' offsets start at zero.
     """
-    cuts = padded(documents.offsets[-1] // 2 + 2 * documents.rows, np.int64)
-    first_chunks = np.empty_like(documents.offsets)
-    _cut(documents, ord(separators[0]), ord(separators[-1]), cuts, first_chunks)
+    cuts = padded(documents.offsets[-1], np.int64)
+    first_chunks = np.zeros_like(documents.offsets)
+    if not _cut(documents, seams, cuts, first_chunks):
+        return None
     return Ragged(documents.values, cuts[: first_chunks[-1] + 1]), first_chunks
 
 
 @inline
-def _is(text: Array, start: int, byte: int) -> int:
-    return unsigned(bytes_between(text, start, byte, byte))
+def _candidates(text: Array, block: int, ranges: Ragged) -> int:
+    candidates = unsigned(0)
+    for first in range(0, len(ranges.offsets) - 1, PLACES):
+        in_seam = ~unsigned(0)
+        for place in range(PLACES):
+            in_place, row = unsigned(0), unsigned(first + place)
+            for low in range(ranges.offsets[row], ranges.offsets[row + _ONE], 2):
+                lowest, highest = ranges.values[unsigned(low)], ranges.values[unsigned(low + 1)]
+                in_place |= bytes_between(text, block + place - 1, lowest, highest)
+            in_seam &= in_place
+        candidates |= in_seam
+    return candidates
 
 
 @inline
-def _whitespace(text: Array, at: int) -> tuple[int, int, int]:
-    """Masks of where Unicode's whitespace characters of one, two and three bytes start."""
-    second, third = at + 1, at + 2
-    one = bytes_between(text, at, 0x09, 0x0D) | _is(text, at, 0x20)
-    two = _is(text, at, 0xC2) & (_is(text, second, 0x85) | _is(text, second, 0xA0))
-    three = unsigned(0)
-    if bytes_between(text, at, 0xE1, 0xE3):
-        u1680 = _is(text, at, 0xE1) & _is(text, second, 0x9A) & _is(text, third, 0x80)
-        u205f = _is(text, at, 0xE2) & _is(text, second, 0x81) & _is(text, third, 0x9F)
-        u3000 = _is(text, at, 0xE3) & _is(text, second, 0x80) & _is(text, third, 0x80)
-        u2000_to_u202f = (_is(text, at, 0xE2) & _is(text, second, 0x80)) & (
-            bytes_between(text, third, 0x80, 0x8A)
-            | bytes_between(text, third, 0xA8, 0xA9)
-            | _is(text, third, 0xAF)
-        )
-        three = u1680 | u205f | u3000 | u2000_to_u202f
-    return one, two, three
+def _bits_around(text: Array, at: int, stop: int, bits: Array) -> int:
+    """The seams that allow a cut here, and `SEEN` if all three characters have been."""
+    code_point, following = character_at(text, at)
+    if following >= stop:
+        return unsigned(SEEN)
+    before, here = bits[unsigned(character_before(text, at)[0])], bits[unsigned(code_point)]
+    after = bits[unsigned(character_at(text, following)[0])]
+    seams = before & here >> BITS_PER_PLACE & after >> 2 * BITS_PER_PLACE
+    return unsigned(before & here & after & SEEN | seams & (1 << BITS_PER_PLACE) - 1)
 
 
 @kernel
-def _cut(documents: Ragged, separator: int, other: int, cuts: Array, first_chunks: Array) -> None:
+def _cut(documents: Ragged, seams: Seams, cuts: Array, first_chunks: Array) -> bool:
     text, offsets = documents
-    found = document = 0
-    carry = unsigned(0)
-    for block in range(0, offsets[-1] + 1, BLOCK_BYTES):
-        one, two, three = _whitespace(text, block)
-        after_whitespace = carry | one << 1 | two << 2 | three << 3
-        carry = one >> 63 | two >> 62 | three >> 61
-        mask = (_is(text, block, separator) | _is(text, block, other)) & ~after_whitespace
+    document = cuts[0] = 0
+    while document < len(offsets) and offsets[document] == 0:
+        document += 1
+    found, holder = 1, document
+    for block in range(1, offsets[-1] + 1, BLOCK_BYTES):
+        # A document's last byte has no character after it, and so is never cut off.
+        starts, lasts, next_document = unsigned(0), unsigned(0), document
+        while next_document < len(offsets) and offsets[next_document] <= block + BLOCK_BYTES:
+            distance = unsigned(offsets[next_document] - block)
+            starts |= _ONE << distance if distance < BLOCK_BYTES else unsigned(0)
+            lasts |= _ONE << distance - _ONE if distance else unsigned(0)
+            next_document += 1
+        mask = _candidates(text, block, seams.ranges) & ~lasts & ~starts
+        if offsets[-1] < block + BLOCK_BYTES:
+            mask &= (_ONE << unsigned(offsets[-1] - block)) - _ONE
 
+        unsure = unsigned(0)
+        for place in range(PLACES):
+            unsure |= mask & bytes_between(text, block + place - 1, 0x80, 0xFF)
+        while unsure:
+            at = block + trailing_zeros(unsure)
+            while offsets[holder] <= at:
+                holder += 1
+            bits = _bits_around(text, at, offsets[holder], seams.bits)
+            if bits & SEEN == UNSEEN:
+                return False
+            mask ^= unsigned(bits == SEEN) << unsigned(at - block)
+            unsure &= unsure - _ONE
+
+        mask |= starts
         while document < len(offsets) and offsets[document] < block + BLOCK_BYTES:
-            bit = _ONE << unsigned(offsets[document] - block)
-            mask |= bit
-            first_chunks[document] = found + count_ones(mask & (bit - _ONE))
+            earlier = (_ONE << unsigned(offsets[document] - block)) - _ONE
+            first_chunks[document] = found + count_ones(mask & earlier)
             document += 1
 
         # Writing a fixed number of cuts, too many as a rule, beats a loop of unpredictable length.
@@ -82,6 +126,7 @@ def _cut(documents: Ragged, separator: int, other: int, cuts: Array, first_chunk
                 mask &= mask - _ONE
             found += _UNROLLED
         found = total
+    return True
 
 
 def cut_long(chunks: Ragged, first_chunks: Array, longest: int) -> tuple[Ragged, Array]:
@@ -96,37 +141,3 @@ def cut_long(chunks: Ragged, first_chunks: Array, longest: int) -> tuple[Ragged,
     following = np.searchsorted(offsets, cuts)
     first_chunks = first_chunks + np.searchsorted(following, first_chunks, "right")
     return Ragged(text, np.insert(offsets, following, cuts)), first_chunks
-
-
-def undo_unsure_cuts(chunks: Ragged, first_chunks: Array, states: Array) -> tuple[Ragged, Array]:
-    """Keep only the cuts whose separator stands between two `FIRM` characters, in place.
-
-    `states` is by code point. Returns the chunks, and the code points that were `UNSEEN`.
-    """
-    asked = padded(min(2 * chunks.rows, len(states)), np.uint32)
-    unseen = _undo_unsure_cuts(chunks, first_chunks, states, asked)
-    return chunks.slice(0, first_chunks[-1]), asked[:unseen]
-
-
-@kernel
-def _undo_unsure_cuts(chunks: Ragged, first_chunks: Array, states: Array, asked: Array) -> int:
-    text, cuts = chunks
-    kept = unseen = first = 0
-    for document in range(1, len(first_chunks)):
-        stop = first_chunks[document]
-        kept += first < stop
-        for index in range(first + 1, stop):
-            at = cuts[unsigned(index)]
-            before = character_before(text, at)
-            after = character_at(text, at + 1)[0] if at + 1 < cuts[stop] else 0
-            cuts[unsigned(kept)] = at
-            if states[unsigned(before)] == FIRM and states[unsigned(after)] == FIRM:
-                kept += 1
-                continue
-            for code_point in (before, after):
-                if states[code_point] == UNSEEN:
-                    states[code_point], asked[unseen] = ASKED, code_point
-                    unseen += 1
-        cuts[kept] = cuts[stop]
-        first_chunks[document], first = kept, stop
-    return unseen

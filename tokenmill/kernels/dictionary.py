@@ -20,8 +20,8 @@ from tokenmill.kernels.ragged import (
     Array,
     Ragged,
     RaggedBuilder,
-    copy_span,
     padded,
+    put_row,
     ragged,
     with_room,
 )
@@ -150,12 +150,6 @@ def _prepare(lookup: Any, slots: Array, data: Array, start: int, stop: int) -> N
     lookup.low, lookup.high, lookup.slot = low, high, _slot(slots, mix(low, high))
 
 
-@inline
-def _put_row(strings: Ragged, row: int, data: Array, start: int, stop: int) -> None:
-    copy_span(strings.values, strings.offsets[row], data, start, stop)
-    strings.offsets[row + 1] = strings.offsets[row] + stop - start
-
-
 @kernel
 def _find(table: _Table, strings: Ragged, lookups: Array, ids: Array) -> None:
     for row in range(len(ids)):
@@ -207,13 +201,13 @@ def _add(
             start, stop = offsets[row], offsets[row + 1]
             slot = _probe(table, lookups[row], data, start, stop)
             if not slots[slot]:
-                _put_row(new, size - sizes[0], data, start, stop)
+                put_row(new, size - sizes[0], data, start, stop)
                 size += 1
                 slots[slot] = size
                 keys[size].low, keys[size].high = lookups[row].low, lookups[row].high
                 if keys[size].high == _LONG:
                     keys[size].high += unsigned(long_size)
-                    _put_row(long, long_size, data, start, stop)
+                    put_row(long, long_size, data, start, stop)
                     long_size += 1
             found[row] = slots[slot] - 1
     return size, long_size

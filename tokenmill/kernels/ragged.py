@@ -138,6 +138,13 @@ def take(rows: Ragged, indices: Array) -> Ragged:
     return gather(rows, singles(indices))
 
 
+def without_first(rows: Ragged, count: int) -> Ragged:
+    """Each row, less its first values. No row has fewer than `count`."""
+    cuts = np.repeat(rows.offsets, 2)[:-1]
+    cuts[1::2] += count
+    return take(Ragged(rows.values, cuts), np.arange(1, 2 * rows.rows, 2))
+
+
 def concatenate(*parts: Ragged) -> Ragged:
     values = np.concatenate([*(part.flat for part in parts), padded(0, parts[0].values.dtype)])
     return Ragged(values, offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])))
@@ -157,6 +164,13 @@ def copy_span(target: Array, at: int, source: Array, start: int, stop: int) -> N
     while stop - start > COPY_ITEMS:
         at, start = at + COPY_ITEMS, start + COPY_ITEMS
         copy_items(target, at, source, start)
+
+
+@inline
+def put_row(rows: Ragged, row: int, source: Array, start: int, stop: int) -> None:
+    """Write `source[start:stop]` as the row after the last."""
+    copy_span(rows.values, rows.offsets[row], source, start, stop)
+    rows.offsets[row + 1] = rows.offsets[row] + stop - start
 
 
 @inline

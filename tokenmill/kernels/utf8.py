@@ -1,15 +1,18 @@
 """Characters and Python strings, to and from UTF-8 that is known to be valid."""
 
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tokenmill.kernels.jit import inline, kernel
 from tokenmill.kernels.machine import signed, unsigned
 from tokenmill.kernels.ragged import Array, Ragged, offsets_of, ragged
 
 CODE_POINTS = 0x110000
+UNSEEN = 0
 
 
 @inline
@@ -26,12 +29,12 @@ def character_at(data: Array, at: int) -> tuple[int, int]:
 
 
 @inline
-def character_before(data: Array, end: int) -> int:
-    """The code point that ends before a byte."""
+def character_before(data: Array, end: int) -> tuple[int, int]:
+    """The code point that ends before a byte, and where it starts."""
     start = end - 1
     while data[unsigned(start)] & 0xC0 == 0x80:
         start -= 1
-    return character_at(data, start)[0]
+    return character_at(data, start)[0], start
 
 
 @inline
@@ -67,8 +70,39 @@ class SeenCharacters:
         return spell(new[: _list_unseen(strings.flat, self._seen, new)])
 
 
+class CharacterTable:
+    """A number for each code point, which is `UNSEEN` until it is needed. Threads may share it."""
+
+    def __init__(self, describe: Callable[[Array], Array], dtype: DTypeLike) -> None:
+        self.values = np.zeros(CODE_POINTS, dtype)
+        self._describe, self._seen, self._lock = describe, SeenCharacters(), threading.RLock()
+
+    def __getitem__(self, points: Array) -> Array:
+        with self._lock:
+            if len(new := np.unique(points[self.values[points] == UNSEEN])):
+                self.values[new] = self._describe(new)
+        return np.asarray(self.values[points])
+
+    def learn(self, strings: Ragged) -> Array:
+        """The values, with those of all the strings' characters filled in."""
+        with self._lock:
+            try:
+                self[code_points(self._seen.add(strings))]
+            except BaseException:
+                self._seen = SeenCharacters()
+                raise
+        return self.values
+
+
 def spell(points: Array) -> str:
     return points.astype("<u4").tobytes().decode("utf-32-le")
+
+
+def edge_characters(strings: Ragged) -> Array:
+    """The first and the last code point of each string, as two rows. An empty string has zeros."""
+    edges = np.zeros((2, strings.rows), np.int64)
+    _find_edges(strings, edges)
+    return edges
 
 
 def code_points(text: str) -> Array:
@@ -85,3 +119,12 @@ def _list_unseen(data: Array, seen: Array, new: Array) -> int:
             new[found] = code_point
             found += 1
     return found
+
+
+@kernel
+def _find_edges(strings: Ragged, edges: Array) -> None:
+    for row in range(len(strings.offsets) - 1):
+        start, stop = strings.offsets[row], strings.offsets[row + 1]
+        if start < stop:
+            edges[0, row] = character_at(strings.values, start)[0]
+            edges[1, row] = character_before(strings.values, stop)[0]

@@ -1,22 +1,32 @@
 """What every model has."""
 
 import copy
+import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from tokenmill.counts.word_counts import Units, WordCounts
 from tokenmill.errors import UsageError
 from tokenmill.kernels.lattice import sum_pairs
 from tokenmill.kernels.ragged import Array
+from tokenmill.models import chat
+from tokenmill.models.tiktoken_files import tiktoken_files
+from tokenmill.settings.option import flag
 from tokenmill.settings.options import OPTIONS, RULES
+from tokenmill.tokenization.encoding.json_backend import JsonBackend
+from tokenmill.tokenization.spec import components
+from tokenmill.tokenization.spec.byte_level import decodes_to_itself
 from tokenmill.tokenization.spec.folder import Saved
+from tokenmill.tokenization.spec.reference import Spec
+from tokenmill.tokenization.spec.roles import reserved_tokens
+from tokenmill.tokenization.spec.vocab_files import Merges
 from tokenmill.tokenization.words import WordRule
 
 Advance = Callable[[int], object]
 """Called with how far training has come, out of the size of the vocabulary."""
-Merges = Sequence[tuple[str, str]]
 MOST_UNKNOWN = 0.001
 """By default, a tokenizer leaves less than this share of its own corpus unknown."""
 
@@ -36,6 +46,11 @@ class Model(ABC):
     vocab_size: int | None = None
     add_bos: bool | None = None
     add_eos: bool | None = None
+    special_tokens: tuple[str, ...] | None = None
+    reserved_tokens: int | None = None
+    added_tokens: tuple[str, ...] | None = None
+    parse_special_tokens: bool = False
+    chat_template: Path | None = None
     rules: int = RULES
     """As in `Settings`. An older output's model is not trained again, but must still be built."""
 
@@ -43,6 +58,11 @@ class Model(ABC):
         for field in fields(self):
             if field.name in OPTIONS and (value := getattr(self, field.name)) is not None:
                 object.__setattr__(self, field.name, OPTIONS[field.name].check(field.name, value))
+        for name in ("special_tokens", "added_tokens"):
+            if "" in (getattr(self, name) or ()):
+                raise UsageError(f"{flag(name)} cannot hold an empty one.")
+        template = chat.read_template(self.chat_template) if self.chat_template else None
+        object.__setattr__(self, "_chat", template)
 
     @property
     @abstractmethod
@@ -58,6 +78,10 @@ class Model(ABC):
     def base(self) -> Saved | None:
         """Any tokenizer or vocabulary that the model builds on."""
         return None
+
+    @property
+    def chat_sha256(self) -> str:
+        return hashlib.sha256((vars(self)["_chat"] or "").encode()).hexdigest()
 
     @property
     def memory(self) -> tuple[int, int]:
@@ -84,12 +108,38 @@ class Model(ABC):
             object.__setattr__(scaled, "min_frequency", min(least * units.lightest, 2**62))
         return scaled.train(words, pairs, advance)
 
+    def finish(self, trained: Trained) -> Trained:
+        """Add what any model's folder may have: a chat template, and the files for tiktoken."""
+        saved, template = trained.saved, vars(self)["_chat"]
+        saved = saved if template is None else chat.with_template(saved, template)
+        if self.word_rule.in_bytes:
+            saved = Saved(
+                saved.files | tiktoken_files(JsonBackend(saved, parse_special_tokens=False))
+            )
+        return trained._replace(saved=saved)
+
+    def new_tokens(self, known: Collection[str]) -> list[Spec]:
+        """The special, reserved and added tokens of the options that are not known, with no ids."""
+        special = [token for token in self.special_tokens or () if token not in known]
+        ordinary = [token for token in self.added_tokens or () if token not in known]
+        special += reserved_tokens(self.reserved_tokens, {*known, *special, *ordinary})
+        tokens = dict.fromkeys(special, True) | dict.fromkeys(ordinary, False)
+        return [components.added_token(token, 0, special=each) for token, each in tokens.items()]
+
     def check_trainable(self) -> None:
         """Refuse what can be known to fail before the corpus is read."""
         for role in ("bos", "eos"):
             if getattr(self, f"add_{role}") and role not in self.roles:
                 raise UsageError(
                     f"The model has no {role.upper()} token; add one with --{role}-token."
+                )
+        for token in self.added_tokens or ():
+            if token in (*(self.special_tokens or ()), *self.roles.values()):
+                raise UsageError(f"{token!r} cannot be both a special and an added token.")
+            if self.word_rule.in_bytes and not decodes_to_itself(token):
+                raise UsageError(
+                    f"The added token {token!r} would decode as other text, since each of its "
+                    "letters stands for a byte in a byte-level BPE; leave it to be learned."
                 )
 
     def ready_made(self) -> Trained | None:

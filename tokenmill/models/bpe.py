@@ -5,7 +5,7 @@ merging `c` with `##i` makes `ci`, while `##t` with `##t` makes `##tt`.
 """
 
 import string
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -18,15 +18,21 @@ from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.spelling import MISSING, Speller, unknown
 from tokenmill.kernels.utf8 import code_points
 from tokenmill.models import bpe_trainer, characters
-from tokenmill.models.base import Advance, Merges, Trained
+from tokenmill.models.base import Advance, Trained
 from tokenmill.models.special import WithSpecialTokens
-from tokenmill.models.vocab_files import bpe_files, numbered, size_of
 from tokenmill.tokenization import assembly
 from tokenmill.tokenization.encoding.word_models import character_ids
 from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.folder import Saved
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.spec.roles import BERT_ROLES
+from tokenmill.tokenization.spec.vocab_files import (
+    Merges,
+    bpe_files,
+    numbered,
+    size_of,
+    with_tokens,
+)
 from tokenmill.tokenization.words import WordRule
 
 _USUAL_ALPHABET = 1000
@@ -57,7 +63,7 @@ class Bpe(WithSpecialTokens):
         super().__post_init__()
         if self.limit_alphabet and len(self._initial) > self.limit_alphabet:
             raise UsageError("--initial-alphabet has more characters than --limit-alphabet allows.")
-        least = len({*self.all_special_tokens, *self._initial}) + 1
+        least = len({*self.fixed_tokens, *self._initial}) + 1
         self._require_size(least, "the special tokens and an alphabet")
         if self.prefix and (" " in self.prefix or set(self.prefix).isdisjoint(string.punctuation)):
             raise UsageError(
@@ -66,24 +72,25 @@ class Bpe(WithSpecialTokens):
 
     @property
     def word_rule(self) -> WordRule:
-        normalizer = {
-            "type": "BertNormalizer",
-            "clean_text": True,
-            "handle_chinese_chars": True,
-            "strip_accents": self.strip_accents,
-            "lowercase": self.lowercase,
-        }
-        return WordRule((normalizer,), ({"type": "BertPreTokenizer"},))
+        normalizer = components.bert_normalizer(
+            lowercase=self.lowercase, strip_accents=self.strip_accents
+        )
+        return WordRule((normalizer,), ({"type": "BertPreTokenizer"},), added=self.added)
 
     def count_pairs(self, words: WordCounts) -> Array:
         return bpe_trainer.count_pairs(words, characters.any_character().spell, characters.SYMBOLS)
 
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
-        return self.from_vocab(*self._learn(words, pairs, advance))
+        return self.from_vocab(*self.learn(words, pairs, advance))
 
-    def _learn(
-        self, words: Sequence[WordCounts], pairs: Array, advance: Advance
+    def learn(
+        self,
+        words: Sequence[WordCounts],
+        pairs: Array,
+        advance: Advance,
+        allows: Callable[[str], bool] | None = None,
     ) -> tuple[dict[str, int], Merges]:
+        """The vocabulary and the merges. `allows` is a test that each new token must pass."""
         counts = characters.count_characters(words)
         vocab = self._first_tokens(words, counts)
         purpose = "this text's alphabet (--limit-alphabet makes it smaller, and more text unknown)"
@@ -96,12 +103,14 @@ class Bpe(WithSpecialTokens):
         alphabet = bpe_trainer.Alphabet(
             list(vocab), Speller(ids, False, unknown()).spell, self.prefix
         )
-        limits = bpe_trainer.Limits(self.vocab_size, self.min_frequency, self.max_token_length)
+        limits = bpe_trainer.Limits(
+            self.vocab_size, self.min_frequency, self.max_token_length, allows
+        )
         return bpe_trainer.learn_merges(words, known, alphabet, limits, advance)
 
     def from_vocab(self, vocab: dict[str, int], merges: Merges, **options: int) -> Trained:
         """`options` go into the `model` of the tokenizer.json."""
-        vocab, roles = self._with_special_tokens(vocab), self.roles
+        vocab, roles = with_tokens(vocab, self.fixed_tokens), self.roles
         model, companions = self._model(vocab, merges)
         decoder = {"type": "WordPiece", "prefix": self.prefix, "cleanup": True}
         files = assembly.assemble(
@@ -135,6 +144,6 @@ class Bpe(WithSpecialTokens):
         size = self.limit_alphabet or max(_USUAL_ALPHABET, len(self._initial))
         if not self.limit_alphabet and len(ranked) > size:
             size = max(size, characters.alphabet_size(words, code_points(ranked)))
-        tokens = [*self.all_special_tokens, *sorted(ranked[:size])]
+        tokens = [*self.fixed_tokens, *sorted(ranked[:size])]
         inner = sorted(each for each in tokens if len(each) == 1 and counts[ord(each), 1])
         return numbered([*tokens, *(self.prefix + each for each in inner)])

@@ -10,20 +10,25 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from tokenmill.counts.word_counts import WordCounts
-from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.kernels.ragged import Array
-from tokenmill.kernels.regex_split import GPT4
 from tokenmill.kernels.spelling import Speller, unknown
 from tokenmill.models import bpe_trainer
-from tokenmill.models.base import Advance, Merges, Trained
-from tokenmill.models.regex_dialect import to_oniguruma
+from tokenmill.models.base import Advance, Trained
 from tokenmill.models.special import WithSpecialTokens
-from tokenmill.models.vocab_files import bpe_files, numbered, size_of
 from tokenmill.tokenization import assembly
-from tokenmill.tokenization.spec import components, reference
+from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.byte_level import CHARACTERS, byte_ids
 from tokenmill.tokenization.spec.folder import ROWS_END_IN_EOS, Saved
+from tokenmill.tokenization.spec.patterns import byte_level_steps
 from tokenmill.tokenization.spec.reference import Spec
+from tokenmill.tokenization.spec.regex_dialect import checked_regex
+from tokenmill.tokenization.spec.vocab_files import (
+    Merges,
+    bpe_files,
+    numbered,
+    size_of,
+    with_tokens,
+)
 from tokenmill.tokenization.words import WordRule
 
 
@@ -52,34 +57,31 @@ class ByteBpe(WithSpecialTokens):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require_size(len(self._alphabet().tokens), "the 256 bytes and the special tokens")
-        if self.regex is not None:
-            if self.pattern != "gpt2":
-                raise UsageError("Give either --pattern or --regex, not both.")
-            try:
-                reference.check_regex(self._regex or "", "--regex is not a regular expression")
-            except TokenmillError as error:
-                raise UsageError(error) from None
+        self._regex()
 
     @property
     def word_rule(self) -> WordRule:
-        regex = self._regex or (None if self.pattern == "gpt2" else GPT4)
         steps: list[Spec] = [{"type": "Digits", "individual_digits": True}] * self.split_digits
-        steps += [components.split_on({"Regex": regex})] if regex else []
-        steps.append(components.byte_level(use_regex=not regex))
-        return WordRule(({"type": "NFC"},) * self.nfc, tuple(steps), in_bytes=True)
+        steps += byte_level_steps(self.pattern, self._regex())
+        return WordRule(
+            ({"type": "NFC"},) * self.nfc, tuple(steps), in_bytes=True, added=self.added
+        )
 
     def count_pairs(self, words: WordCounts) -> Array:
         tokens, spell, _ = self._alphabet()
         return bpe_trainer.count_pairs(words, spell, len(tokens))
 
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
+        return self.from_vocab(*self.learn(words, pairs, advance))
+
+    def learn(
+        self, words: Sequence[WordCounts], pairs: Array, advance: Advance
+    ) -> tuple[dict[str, int], Merges]:
         limits = bpe_trainer.Limits(self.vocab_size, self.min_frequency, self.max_token_length)
-        return self.from_vocab(
-            *bpe_trainer.learn_merges(words, pairs, self._alphabet(), limits, advance)
-        )
+        return bpe_trainer.learn_merges(words, pairs, self._alphabet(), limits, advance)
 
     def from_vocab(self, vocab: dict[str, int], merges: Merges) -> Trained:
-        vocab, roles = self._with_special_tokens(vocab), self.roles
+        vocab, roles = with_tokens(vocab, self.fixed_tokens), self.roles
         # A decoder's documents end in EOS, but a prompt that did would end the generation.
         is_decoder = self.add_eos is None and "eos" in roles and "bos" not in roles
         template = {} if is_decoder else self.template
@@ -95,7 +97,10 @@ class ByteBpe(WithSpecialTokens):
                 "add_prefix_space": False,
             }
             # BartTokenizer imposes GPT-2's word rule, and adds a token for each missing role.
-            if self.word_rule == ByteBpe().word_rule and roles.keys() == self.DEFAULT_ROLES.keys():
+            if (
+                self.word_rule.name == ByteBpe().word_rule.name
+                and roles.keys() == self.DEFAULT_ROLES.keys()
+            ):
                 config = {"tokenizer_class": "BartTokenizer", "cls_token": bos, "sep_token": eos}
         files = assembly.assemble(
             rule=self.word_rule,
@@ -108,10 +113,10 @@ class ByteBpe(WithSpecialTokens):
         )
         return Trained(Saved(files | bpe_files(vocab, merges)), size_of(vocab))
 
-    @property
     def _regex(self) -> str | None:
-        return to_oniguruma(self.regex) if self.regex and self.rules > 1 else self.regex
+        pattern = None if self.pattern == "gpt2" else self.pattern
+        return checked_regex(self.regex, pattern, as_it_is=self.rules == 1)
 
     def _alphabet(self) -> bpe_trainer.Alphabet:
-        vocab = numbered([*self.all_special_tokens, *sorted(CHARACTERS)])
+        vocab = numbered([*self.fixed_tokens, *sorted(CHARACTERS)])
         return bpe_trainer.Alphabet(list(vocab), Speller(byte_ids(vocab), True, unknown()).spell)

@@ -10,10 +10,10 @@ from tokenmill.counts.word_counts import WordCounts
 from tokenmill.errors import UsageError
 from tokenmill.kernels.ragged import Array
 from tokenmill.models.base import Advance, Trained
-from tokenmill.models.vocab_files import numbered, read_vocab
 from tokenmill.models.word import Word
 from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.folder import Saved
+from tokenmill.tokenization.spec.vocab_files import numbered, read_vocab
 from tokenmill.tokenization.words import WordRule
 
 _LATIN = (
@@ -37,7 +37,7 @@ class Char(Word):
 
     @property
     def word_rule(self) -> WordRule:
-        return WordRule((), (components.CHARACTERS,))
+        return WordRule((), (components.CHARACTERS,), added=self.added)
 
     @property
     def base(self) -> Saved | None:

@@ -7,8 +7,8 @@ after new ones, which could leave a new token out of reach.
 """
 
 import functools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,30 +17,30 @@ from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.kernels.lattice import BARRIER
 from tokenmill.kernels.ragged import Array, Ragged, ragged
 from tokenmill.kernels.tally import tally_rows
+from tokenmill.kernels.utf8 import strings_of
 from tokenmill.models import bpe_trainer, characters
-from tokenmill.models.base import MOST_UNKNOWN, Advance, Merges, Model, Trained
-from tokenmill.models.sentencepiece_rules import follows_rules_of
-from tokenmill.models.vocab_files import bpe_files
-from tokenmill.tokenization.encoding import RowOptions, load_encoder
+from tokenmill.models.base import MOST_UNKNOWN, Advance, Trained
+from tokenmill.models.derived import Derived, rule_to_train_by, rules_of
 from tokenmill.tokenization.encoding.json_backend import JsonBackend
 from tokenmill.tokenization.encoding.word_models import BYTE_TOKENS
-from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.folder import (
     CONFIG,
-    ROWS_END_IN_EOS,
+    NEW_TOKENS,
     SPEC,
     TRANSFORMERS_FILES,
     Saved,
     as_json,
 )
-from tokenmill.tokenization.spec.saved import find_saved
+from tokenmill.tokenization.spec.parsing import spelled_out
+from tokenmill.tokenization.spec.reference import Spec
+from tokenmill.tokenization.spec.vocab_files import Merges, bpe_files
 from tokenmill.tokenization.words import WordRule
 
 _COVERAGE = 0.9995
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExtendedBpe(Model):
+class ExtendedBpe(Derived):
     """`--extend TOKENIZER`. `vocab_size` counts the old tokens too."""
 
     extend: str
@@ -48,66 +48,61 @@ class ExtendedBpe(Model):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        saved = find_saved(self.extend, as_stored=self.rules == 1)
-        if SPEC not in saved.files:
-            saved = replace(saved, files=load_encoder(saved).backend.complete_files())
-            if SPEC in saved.files and saved.as_stored:
-                saved.files[SPEC] = components.with_stored_patterns(saved.text(SPEC)).encode()
-        object.__setattr__(self, "_saved", saved)
-        if SPEC not in saved.files or _base(self).spec["model"]["type"] != "BPE":
-            raise UsageError(f"{saved.name}: only a BPE can be extended.")
+        if (
+            not self._load_base(self.extend)
+            or self._backend(self.base).spec["model"]["type"] != "BPE"
+        ):
+            raise UsageError(f"{self.base.name}: only a BPE can be extended.")
+        old = self._backend(self.base)
+        added = self._new_added_tokens(old)
+        object.__setattr__(self, "_with_added", _grown(old, added=added) if added else self.base)
 
     @property
     def word_rule(self) -> WordRule:
-        return _base(self).word_rule
+        return rule_to_train_by(self._start)
 
     @property
     def roles(self) -> dict[str, str]:
-        return {role: token for role, (token, _) in _base(self).special_tokens.items()}
-
-    @property
-    def base(self) -> Saved:
-        saved: Saved = vars(self)["_saved"]
-        return saved
+        return {role: token for role, (token, _) in self._start.special_tokens.items()}
 
     def check_trainable(self) -> None:
         super().check_trainable()
-        old = _base(self).vocab_size
+        old = self._backend(self.base).vocab_size
         if (self.vocab_size or 0) <= old:
             name = self.base.name
             raise UsageError(f"--extend needs a --vocab-size over the {old:,} tokens of {name}.")
+        self._require_size(self._start.vocab_size, "the old tokens and those that are given")
 
     def count_pairs(self, words: WordCounts) -> Array:
-        alphabet = _alphabet(_base(self))
+        alphabet = _alphabet(self._start)
         return bpe_trainer.count_pairs(words, alphabet.spell, len(alphabet.tokens))
 
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
-        old = _base(self)
-        new_characters = self._new_characters(old, words)
-        base = _backend(_grown(old, new_characters, [])) if new_characters else old
+        old, start = self._backend(self.base), self._start
+        new_characters = self._new_characters(start, words)
+        base = self._backend(_grown(start, new_characters)) if new_characters else start
         _check_unknown_share(base, words)
-        limits = bpe_trainer.Limits(self.vocab_size or 0, self.min_frequency, allows=_rules_of(old))
+        limits = bpe_trainer.Limits(self.vocab_size or 0, self.min_frequency, allows=rules_of(old))
         known = None if new_characters else pairs
         vocab, merges = bpe_trainer.learn_merges(words, known, _alphabet(base), limits, advance)
         learned = [token for token, number in vocab.items() if number >= base.vocab_size]
-        grown = self._with_template(_grown(base, learned, merges))
-        return Trained(grown, base.vocab_size + len(learned))
+        files = self._with_ends(_grown(base, learned, merges)).files
+        origins = as_json(_old_ids(old, vocab, merges, set(new_characters)))
+        return Trained(Saved(files | {NEW_TOKENS: origins}), base.vocab_size + len(learned))
 
-    def _with_template(self, saved: Saved) -> Saved:
-        """The tokenizer, with the template that `add_bos` and `add_eos` ask for."""
-        if self.add_bos is None and self.add_eos is None:
-            return saved
-        config = saved.json(CONFIG)
-        if self.add_eos is not None:
-            config.pop(ROWS_END_IN_EOS, None)
-        encoder = load_encoder(saved, RowOptions(add_bos=self.add_bos, add_eos=self.add_eos))
-        after = [] if ROWS_END_IN_EOS in config else encoder.after
-        ids = {encoder.backend.token_of(number) or "": number for number in encoder.before + after}
-        tokens = [
-            [encoder.backend.token_of(n) or "" for n in end] for end in (encoder.before, after)
-        ]
-        spec = saved.json(SPEC) | {"post_processor": components.template(ids, *tokens)}
-        return Saved(saved.files | {SPEC: as_json(spec), CONFIG: as_json(config, 2)})
+    @property
+    def _start(self) -> JsonBackend:
+        """The old tokenizer, with the special and added tokens that the options give."""
+        return self._backend(vars(self)["_with_added"])
+
+    def _new_added_tokens(self, old: JsonBackend) -> list[Spec]:
+        is_special = {token["content"]: token["special"] for token in old.spec["added_tokens"]}
+        for token in self.special_tokens or ():
+            if old.id_of(token) is not None and not is_special.get(token):
+                raise UsageError(f"{token!r} is an ordinary token of {self.base.name} already.")
+        for token in filter(is_special.get, self.added_tokens or ()):
+            raise UsageError(f"{token!r} is a special token of {self.base.name} already.")
+        return self.new_tokens(is_special)
 
     def _new_characters(self, base: JsonBackend, words: Sequence[WordCounts]) -> list[str]:
         """What a BPE over characters lacks to cover the text.
@@ -154,34 +149,44 @@ def _check_unknown_share(base: JsonBackend, words: Sequence[WordCounts]) -> None
         )
 
 
-def _rules_of(base: JsonBackend) -> Callable[[str], bool] | None:
-    """A test of new tokens, if the old BPE is SentencePiece's and so splits only at spaces."""
-    model, steps = base.spec["model"], base.word_rule.pre_tokenizers
-    if not (base.word_rule.marker or any(step["type"] == "Metaspace" for step in steps)):
-        return None
-    return follows_rules_of(left + right for left, right in model["merges"])
-
-
-def _grown(base: JsonBackend, tokens: Sequence[str], new_merges: Merges) -> Saved:
+def _grown(
+    base: JsonBackend,
+    tokens: Sequence[str] = (),
+    new_merges: Merges = (),
+    added: Sequence[Spec] = (),
+) -> Saved:
     # Added tokens join the model, or the library would number them after the new ones.
-    vocab = _old_vocab(base) | {token: n for n, token in enumerate(tokens, base.vocab_size)}
-    merges = [*base.spec["model"]["merges"], *new_merges]
-    spec = base.spec | {"model": base.spec["model"] | {"vocab": vocab, "merges": merges}}
+    vocab = _old_vocab(base)
+    lacking = [
+        token for token in (*(each["content"] for each in added), *tokens) if token not in vocab
+    ]
+    vocab |= {token: number for number, token in enumerate(lacking, base.vocab_size)}
+    added = [*base.spec["added_tokens"], *(each | {"id": vocab[each["content"]]} for each in added)]
+    merges = [*spelled_out(base.spec["model"])["merges"], *new_merges]
+    model = base.spec["model"] | {"vocab": vocab, "merges": merges}
+    spec = base.spec | {"model": model, "added_tokens": sorted(added, key=lambda each: each["id"])}
     files = base.complete_files()
     kept = {name: data for name, data in files.items() if name in TRANSFORMERS_FILES}
     if "vocab_size" in (config := Saved(kept).json(CONFIG)):
-        kept[CONFIG] = as_json(config | {"vocab_size": base.vocab_size + len(tokens)}, 2)
+        kept[CONFIG] = as_json(config | {"vocab_size": base.vocab_size + len(lacking)}, 2)
     return Saved(kept | {SPEC: as_json(spec)} | bpe_files(vocab, merges))
 
 
-def _backend(saved: Saved) -> JsonBackend:
-    backend = load_encoder(saved).backend
-    assert isinstance(backend, JsonBackend)
-    return backend
-
-
-def _base(model: ExtendedBpe) -> JsonBackend:
-    return _backend(model.base)
+def _old_ids(
+    old: JsonBackend, vocab: dict[str, int], merges: Merges, characters: set[str]
+) -> dict[int, list[int]]:
+    """For each new id, the old ids that stand for the same text."""
+    prefix = old.spec["model"]["continuing_subword_prefix"] or ""
+    made = {left + right[len(prefix) :]: (left, right) for left, right in merges}
+    ids: dict[int, list[int]] = {}
+    for token, number in vocab.items():
+        if token in made:
+            ids[number] = [n for part in made[token] for n in ids.get(vocab[part], [vocab[part]])]
+        elif token in characters:
+            ids[number] = old.tokenize(strings_of(token[-1])).flat.tolist()
+        elif number >= old.vocab_size:
+            (ids[number],) = old.encode_whole([token])
+    return ids
 
 
 def _old_vocab(base: JsonBackend) -> dict[str, int]:

@@ -23,6 +23,7 @@ from tokenmill.tokenization.sentencepiece_proto import (
     ModelProto,
     NormalizerSpec,
     convert,
+    sparing,
     word_rule_of,
 )
 from tokenmill.tokenization.spec.components import MARKER
@@ -34,6 +35,7 @@ _THREADS = 4
 """Fixed, because the library's floating-point sums depend on the number of threads."""
 _SCORE_STEP = 1 / 128
 """Sums of such scores are exact, so SentencePiece's 32 bits and `tokenizers`' 64 choose alike."""
+_RUNS = "allow_whitespace_only_pieces"
 _OWN_OPTIONS = (
     "vocab_size",
     "character_coverage",
@@ -70,6 +72,7 @@ class SentencePieceModel(WithSpecialTokens):
     normalization_rule_name: str = "nmt_nfkc"
     remove_extra_whitespaces: bool = True
     add_dummy_prefix: bool = True
+    allow_whitespace_only_pieces: bool | None = None
     split_by_unicode_script: bool = True
     split_by_number: bool = True
     split_digits: bool = True
@@ -80,29 +83,42 @@ class SentencePieceModel(WithSpecialTokens):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_passed_options(self.sentencepiece or {})
+        if (passed := (self.sentencepiece or {}).get(_RUNS)) is not None:
+            object.__setattr__(self, _RUNS, str(passed).lower() == "true" or self._has_runs or None)
+        check_passed_options({k: v for k, v in (self.sentencepiece or {}).items() if k != _RUNS})
         if (
             not self.model_prefix
             or Path(self.model_prefix).name != self.model_prefix
             or self.model_prefix[0] == "."
         ):
             raise UsageError("--model-prefix takes a file name, with no folder.")
-        if not all(re.fullmatch(r"[^\s▁]+", symbol) for symbol in self.user_defined_symbols):
-            raise UsageError("--user-defined-symbols cannot be empty or hold a space.")
-        fixed = (
-            len({*self.all_special_tokens, *self.user_defined_symbols}) + 256 * self.byte_fallback
-        )
+        if not all(re.fullmatch(r"(?:[^\s▁]|[\t\n\r])+", symbol) for symbol in self._symbols):
+            raise UsageError(
+                "SentencePiece's --user-defined-symbols and --added-tokens cannot be empty or hold "
+                "a space. For runs of spaces, give --allow-whitespace-only-pieces."
+            )
+        fixed = len({*self.all_special_tokens, *self._symbols}) + 256 * self.byte_fallback
         self._require_size(fixed + 2, "the special tokens, any bytes and an alphabet")
 
     @property
     def word_rule(self) -> WordRule:
         # The library's own normalizer gives the library's pieces. The saved one differs a little.
         normalizer = {"type": SENTENCEPIECE, "rule": self.normalization_rule_name}
-        return word_rule_of(self._normalizer_spec(), [normalizer])
+        blanks = sorted((each for each in self._symbols if each.isspace()), key=len, reverse=True)
+        normalizers = sparing(blanks, [normalizer])
+        return word_rule_of(self._normalizer_spec(), normalizers, at_runs=self._has_runs)
+
+    @property
+    def _has_runs(self) -> bool:
+        return bool(self.allow_whitespace_only_pieces)
+
+    @property
+    def _symbols(self) -> list[str]:
+        return list(dict.fromkeys([*self.user_defined_symbols, *(self.added_tokens or ())]))
 
     def check_trainable(self) -> None:
         super().check_trainable()
-        if self.sentencepiece or self.user_defined_symbols:
+        if self.sentencepiece or self._symbols:
             trial = replace(
                 self, sentencepiece=(self.sentencepiece or {}) | {"hard_vocab_limit": False}
             )
@@ -119,7 +135,7 @@ class SentencePieceModel(WithSpecialTokens):
         for piece in proto.pieces:
             piece.score = round(piece.score / _SCORE_STEP) * _SCORE_STEP
         listing = "".join(f"{each.piece}\t{each.score:.9g}\n" for each in proto.pieces)
-        files = convert(proto, self.roles, **self.template) | {
+        files = convert(proto, self.roles, self._has_runs, **self.template) | {
             f"{self.model_prefix}.model": proto.SerializeToString(),
             f"{self.model_prefix}.vocab": listing.encode(),
         }
@@ -169,11 +185,11 @@ class SentencePieceModel(WithSpecialTokens):
         role_tokens = [roles.get(role) for role in self.DEFAULT_ROLES]
         lists = {
             "control_symbols": [
-                each for each in special if each not in (*role_tokens, *self.user_defined_symbols)
+                each for each in special if each not in (*role_tokens, *self._symbols)
             ],
-            "user_defined_symbols": list(self.user_defined_symbols),
+            "user_defined_symbols": self._symbols,
         }
         options |= {name: items for name, items in lists.items() if items}
-        options |= self.sentencepiece or {}
+        options |= (self.sentencepiece or {}) | ({_RUNS: True} if self._has_runs else {})
         # In text with few spaces the marker is too rare to keep, and its bytes decode as `▁`.
         return options | {"required_chars": f"{options.get('required_chars', '')}{MARKER}"}

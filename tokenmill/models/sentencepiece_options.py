@@ -26,7 +26,6 @@ _REFUSED = {
         "differential_privacy_clipping_threshold",
     ),
     "each word that is counted starts at its one space": (
-        "allow_whitespace_only_pieces",
         "escape_whitespaces",
         "pretokenization_delimiter",
         "split_by_whitespace",

@@ -1,6 +1,7 @@
 """Special tokens, and the roles that they play."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -9,6 +10,7 @@ from tokenmill.models.base import Model
 from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.spec.roles import GPT2_EOS, USUAL_SPELLINGS, usual_tokens
+from tokenmill.tokenization.words.added_tokens import AddedToken, added_tokens_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +24,6 @@ class WithSpecialTokens(Model):
     ORDINARY_TOKENS: ClassVar[str | None] = "(?s)."
     """A pattern of spellings that text gives anyway, so that a special token cannot have one."""
 
-    special_tokens: tuple[str, ...] | None = None
     bos_token: str | None = None
     eos_token: str | None = None
     pad_token: str | None = None
@@ -31,17 +32,16 @@ class WithSpecialTokens(Model):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if "" in (self.special_tokens or ()):
-            raise UsageError("--special-tokens cannot hold an empty one.")
         if self.NEEDS_UNKNOWN and "unk" not in self.roles:
             raise UsageError("This model needs an --unk-token.")
 
     def check_trainable(self) -> None:
         super().check_trainable()
-        if self.rules == 1 or self.ORDINARY_TOKENS is None:
-            return
-        for token in self.all_special_tokens:
-            if re.fullmatch(self.ORDINARY_TOKENS, token):
+        self.check_spellings(self.all_special_tokens if self.rules > 1 else [])
+
+    def check_spellings(self, special: Iterable[str]) -> None:
+        for token in special:
+            if self.ORDINARY_TOKENS and re.fullmatch(self.ORDINARY_TOKENS, token):
                 raise UsageError(
                     f"The special token {token!r} is spelled as an ordinary token is, so text "
                     f"would get its id; choose a spelling such as '<{token}>'."
@@ -59,7 +59,17 @@ class WithSpecialTokens(Model):
     @property
     def all_special_tokens(self) -> list[str]:
         """In order of id."""
-        return list(dict.fromkeys([*(self.special_tokens or ()), *self.roles.values()]))
+        return [token["content"] for token in self._fixed() if token["special"]]
+
+    @property
+    def fixed_tokens(self) -> list[str]:
+        """The special tokens and then the added ones, which start the vocabulary."""
+        return [token["content"] for token in self._fixed()]
+
+    @property
+    def added(self) -> tuple[AddedToken, ...]:
+        """For the word rule."""
+        return added_tokens_of(self._fixed(), self.parse_special_tokens)
 
     @property
     def template(self) -> dict[str, list[str]]:
@@ -81,16 +91,12 @@ class WithSpecialTokens(Model):
         usual = [token for token in usual if (role, token) != ("bos", GPT2_EOS)]
         return next(iter(usual), default if role == "unk" and self.NEEDS_UNKNOWN else "")
 
-    def _with_special_tokens(self, vocab: dict[str, int]) -> dict[str, int]:
-        """The vocabulary, followed by the special tokens that it lacks."""
-        missing = [token for token in self.all_special_tokens if token not in vocab]
-        if not missing:
-            return vocab
-        first = max(vocab.values(), default=-1) + 1
-        return vocab | {token: number for number, token in enumerate(missing, first)}
-
-    def _added_tokens(self, vocab: dict[str, int]) -> list[Spec]:
+    def _fixed(self) -> list[Spec]:
+        named = dict.fromkeys([*(self.special_tokens or ()), *self.roles.values()])
         # A mask stands for a word together with the space before it.
         mask = self.roles.get("mask")
-        tokens = self.all_special_tokens
-        return [components.added_token(each, vocab[each], lstrip=each == mask) for each in tokens]
+        tokens = [components.added_token(token, 0, lstrip=token == mask) for token in named]
+        return tokens + self.new_tokens(named)
+
+    def _added_tokens(self, vocab: dict[str, int]) -> list[Spec]:
+        return [token | {"id": vocab[token["content"]]} for token in self._fixed()]

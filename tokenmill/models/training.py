@@ -34,7 +34,8 @@ class SavedTokenizer(Struct, frozen=True):
 @dataclass(frozen=True)
 class Train(Task[SavedTokenizer]):
     model: Model
-    base_checksums: dict[str, str] | None
+    checksums: dict[str, str]
+    """Of the files that the model has read, which its own fields only name."""
     partitions: tuple[SummedCounts, ...]
     pairs: Array | None = field(repr=False)
     """The counts of all the words' pairs, if they are known."""
@@ -54,8 +55,18 @@ class Train(Task[SavedTokenizer]):
         ordered = tuple(counts for _, counts in sorted(partitions, key=lambda each: each[0]))
         for counts in ordered:
             counts.check_rule(model.word_rule.name)
-        known, base = next(iter(pairs), None), model.base.checksums if model.base else None
-        return [cls(folder, model, base, ordered, known, max_words, is_staged)]
+        known, base = next(iter(pairs), None), model.base.checksums if model.base else {}
+        return [
+            cls(
+                folder,
+                model,
+                base | {"chat": model.chat_sha256},
+                ordered,
+                known,
+                max_words,
+                is_staged,
+            )
+        ]
 
     @property
     def size(self) -> int:
@@ -75,6 +86,7 @@ class Train(Task[SavedTokenizer]):
 
         pairs = sum_pairs(map(self.model.count_pairs, words)) if self.pairs is None else self.pairs
         trained = self.model.train_weighted(words, pairs, show, self.partitions[0].units)
+        trained = self.model.finish(trained)
         folder = self.folder / self.key if self.is_staged else self.folder
         files = {
             name: write_file(folder / name, data) for name, data in trained.saved.files.items()

@@ -12,14 +12,14 @@ from tokenmill.errors import TokenmillError
 from tokenmill.kernels.arrow import numbers_from_arrow, strings_to_arrow
 from tokenmill.kernels.ragged import Array, concatenate, take
 from tokenmill.kernels.utf8 import texts_of
-from tokenmill.models.base import Advance, Merges, Trained
+from tokenmill.models.base import Advance, Trained
 from tokenmill.models.special import WithSpecialTokens
-from tokenmill.models.vocab_files import numbered, size_of
 from tokenmill.settings.options import MAX_VOCAB_SIZE
 from tokenmill.tokenization import assembly
 from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.folder import Saved, as_json
 from tokenmill.tokenization.spec.reference import Spec
+from tokenmill.tokenization.spec.vocab_files import Merges, numbered, size_of, with_tokens
 from tokenmill.tokenization.words import WordRule
 from tokenmill.tokenization.words.by_library import rows_matching
 
@@ -36,18 +36,18 @@ class Word(WithSpecialTokens):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_size(len(self.all_special_tokens) + 1, "the special tokens and one more")
+        self._require_size(len(self.fixed_tokens) + 1, "the special tokens and one more")
 
     @property
     def word_rule(self) -> WordRule:
-        return WordRule((), (components.WORDS,))
+        return WordRule((), (components.WORDS,), added=self.added)
 
     @property
     def memory(self) -> tuple[int, int]:
         return 90, 3
 
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
-        special = self.all_special_tokens
+        special = self.fixed_tokens
         strings = concatenate(*(part.words for part in words))
         counts = np.concatenate([part.counts for part in words])
         counts[rows_matching(strings, f"^(?:{'|'.join(map(components.escape, special))})$")] = -1
@@ -65,7 +65,7 @@ class Word(WithSpecialTokens):
         return self.from_vocab(numbered([*special, *texts_of(take(strings, kept))]), [])
 
     def from_vocab(self, vocab: dict[str, int], merges: Merges) -> Trained:
-        vocab = self._with_special_tokens(vocab)
+        vocab = with_tokens(vocab, self.fixed_tokens)
         files = assembly.assemble(
             rule=self.word_rule,
             model={"type": "WordLevel", "vocab": vocab, "unk_token": self.roles["unk"]},

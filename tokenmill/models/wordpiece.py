@@ -10,9 +10,10 @@ from tokenmill.counts.word_counts import WordCounts
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.ragged import Array
 from tokenmill.models import characters
-from tokenmill.models.base import MOST_UNKNOWN, Advance, Merges, Trained
+from tokenmill.models.base import MOST_UNKNOWN, Advance, Trained
 from tokenmill.models.bpe import Bpe
 from tokenmill.tokenization.spec.reference import Spec
+from tokenmill.tokenization.spec.vocab_files import Merges
 
 _WORD_LIMITS = (100, 1000)
 """A longer word is unknown. The first is BERT's; past the last, `tokenizers` takes too long."""
@@ -28,7 +29,7 @@ class WordPiece(Bpe):
 
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
         limit = self._word_limit(words)
-        return self.from_vocab(*self._learn(words, pairs, advance), max_input_chars_per_word=limit)
+        return self.from_vocab(*self.learn(words, pairs, advance), max_input_chars_per_word=limit)
 
     def _word_limit(self, words: Sequence[WordCounts]) -> int:
         """The lowest limit that loses under half of `MOST_UNKNOWN`; the alphabet has the rest."""

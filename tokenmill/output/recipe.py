@@ -15,7 +15,7 @@ from tokenmill.errors import TokenmillError
 from tokenmill.manifest import Manifest
 from tokenmill.manifest.paths import with_input_names, with_prefixes
 from tokenmill.settings.option import Location, flag
-from tokenmill.settings.options import DEFAULT_MODEL, OPTIONS, Settings
+from tokenmill.settings.options import DEFAULT_MODEL, FILE_OPTIONS, OPTIONS, Settings
 from tokenmill.storage import is_url, place_of
 
 INPUT_OPTIONS = ("inputs", "validation_inputs")
@@ -28,7 +28,9 @@ _FORMER_DEFAULTS: dict[str, object] = {
 _KNOWN_BY_CHECKSUM = {
     "tokenizer": "tokenizer_sha256",
     "extend": "base_sha256",
+    "like": "base_sha256",
     "vocab": "base_sha256",
+    "chat_template": "chat_template_sha256",
 }
 _LONGEST_SHOWN = 120
 
@@ -49,6 +51,8 @@ class Recipe:
             asdict(model) if model else {}
         )
         chosen["model"] = settings.model or DEFAULT_MODEL
+        if not model:  # What these options say of a tokenizer is in its checksum.
+            chosen |= dict.fromkeys(FILE_OPTIONS)
         found = {}
         for name, option in OPTIONS.items():
             value = chosen[name]
@@ -57,6 +61,7 @@ class Recipe:
                     value = list(map(_located, value)) if option.repeated else _tokenizer(value)
                 found[name] = value
         more |= {"base_sha256": model.base.sha256} if model and model.base else {}
+        more |= {"chat_template_sha256": model.chat_sha256} if "chat_template" in found else {}
         found |= {name: value for name, value in more.items() if value}
         return cls(command, settings.rules, json.loads(json.dumps(found, default=str)))
 

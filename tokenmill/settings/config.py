@@ -54,7 +54,11 @@ def make_settings(command: str, given: Mapping[str, Any]) -> Settings:
         if command in OPTIONS[name].commands and name not in values:
             what = flag(name) if command in JOBS else "DIR"
             raise UsageError(f"`{command}` needs {what}: {OPTIONS[name].help}.")
-    settings = Settings(**_spelled_out(values), in_memory=in_memory)
+    settings = Settings(
+        **_spelled_out(values),
+        from_config=tuple(sorted(values.keys() - given.keys())),
+        in_memory=in_memory,
+    )
     if command in JOBS:
         _check_source(command, settings)
         _check_conflicts(command, settings)

@@ -28,9 +28,23 @@ MODELS = {
     "char": "tokenmill.models.char:Char",
 }
 DEFAULT_MODEL = "byte-bpe"
+PATTERNS = (
+    *("gpt2", "gpt4", "llama3", "cl100k", "o200k"),
+    *("tekken", "qwen2", "qwen3.5", "deepseek", "nanochat"),
+)
 MAX_VOCAB_SIZE = 1 << 24
 RULES = 2
 """It goes up when a release reads other documents, or gives other ids, for the same options."""
+
+FILE_OPTIONS = (
+    "pattern",
+    "regex",
+    "special_tokens",
+    "reserved_tokens",
+    "lowercase",
+    "strip_accents",
+)
+"""These also tell `encode` what a tokenizer's file leaves out."""
 
 _SPLITTING = ("run", "count", "train")
 _TRAINING = ("run", "train")
@@ -63,7 +77,7 @@ class Settings:
     tokenizer: str = _job(
         Location,
         "NAME",
-        "a tokenizer.json, a SentencePiece .model, a folder or a Hub name",
+        "a tokenizer's file (tokenizer.json, .model, tiktoken, vocab), a folder or a Hub name",
         commands=["encode"],
     )
     counts: tuple[str, ...] = _job(
@@ -80,6 +94,15 @@ class Settings:
     )
     model: str | None = _job(
         str, "NAME", f"the kind of tokenizer ({DEFAULT_MODEL})", commands=_SPLITTING, choices=MODELS
+    )
+    preset: str | None = _job(
+        str,
+        "NAME",
+        "options for a kind of model, which any flag overrides",
+        commands=_SPLITTING,
+        choices=["decoder"],
+        of_model=True,
+        shapes_output=False,
     )
 
     text_field: str = _input(str, "NAME", "the field that holds the text, such as a.b", "text")
@@ -183,7 +206,7 @@ class Settings:
     template: bool = _rows(bool, None, "put the tokenizer's template around each text (on)", True)
     add_bos: bool | None = _ends(bool, None, "start each row with exactly one BOS, or with none")
     add_eos: bool | None = _ends(bool, None, "end each row with exactly one EOS, or with none")
-    parse_special_tokens: bool = _rows(
+    parse_special_tokens: bool = _ends(
         bool, None, "let a special token's spelling in a text be that token", False
     )
 
@@ -207,9 +230,31 @@ class Settings:
         "continue this BPE, given as for `encode --tokenizer`",
         commands=_SPLITTING,
     )
-    special_tokens: tuple[str, ...] | None = _any(
-        str, "TOKEN", "the special tokens, from id 0", repeated=True
+    like: str | None = _any(
+        Location, "NAME", "train a new vocabulary for this tokenizer", commands=_SPLITTING
     )
+    special_tokens: tuple[str, ...] | None = _any(
+        str,
+        "TOKEN",
+        "the special tokens, in order of id",
+        repeated=True,
+        commands=(*_TRAINING, "encode"),
+    )
+    reserved_tokens: int | None = _any(
+        int,
+        "N",
+        "how many spare special tokens follow them",
+        bounds=(0, 1 << 16),
+        commands=(*_TRAINING, "encode"),
+    )
+    added_tokens: tuple[str, ...] | None = _any(
+        str,
+        "TEXT",
+        "ordinary tokens that stay whole, such as <think>",
+        repeated=True,
+        commands=_SPLITTING,
+    )
+    chat_template: Path | None = _any(Path, "FILE", "a Jinja template to save, `chatml` or `none`")
     bos_token: str | None = _any(
         str, "TOKEN", "the one that starts a text", commands=(*_TRAINING, "encode")
     )
@@ -220,15 +265,13 @@ class Settings:
     unk_token: str | None = _any(str, "TOKEN", "the one for unknown text")
     mask_token: str | None = _any(str, "TOKEN", "the one that masks")
 
-    pattern: str | None = _bytes(
-        str, "NAME", "how to split words", choices=["gpt2", "gpt4", "llama3"]
-    )
-    regex: str | None = _bytes(str, "REGEX", "a pattern of your own, which is slower")
+    pattern: str | None = _bytes(str, "NAME", "how to split words", choices=PATTERNS, commands=JOBS)
+    regex: str | None = _bytes(str, "REGEX", "a pattern of your own", commands=JOBS)
     split_digits: bool | None = _bytes(bool, None, "keep each digit apart (SentencePiece too)")
     nfc: bool | None = _bytes(bool, None, "normalize the text to NFC")
 
-    lowercase: bool | None = _bert(bool, None, "lowercase the text", commands=_SPLITTING)
-    strip_accents: bool | None = _bert(bool, None, "remove accents", commands=_SPLITTING)
+    lowercase: bool | None = _bert(bool, None, "lowercase the text", commands=JOBS)
+    strip_accents: bool | None = _bert(bool, None, "remove accents", commands=JOBS)
     prefix: str | None = _bert(str, "TEXT", "what marks a token inside a word (##)")
     limit_alphabet: int | None = _bert(
         int, "N", "keep the N commonest characters (default: as the text needs)", bounds=_ANY_COUNT
@@ -250,6 +293,9 @@ class Settings:
     add_dummy_prefix: bool | None = _pieces(
         bool, None, "start each text with a space (on)", commands=_SPLITTING
     )
+    allow_whitespace_only_pieces: bool | None = _pieces(
+        bool, None, "learn runs of spaces as pieces", commands=_SPLITTING
+    )
     character_coverage: float | None = _pieces(
         float, "X", "the share of text that the alphabet covers (0.9995)", bounds=(0.98, 1)
     )
@@ -260,7 +306,7 @@ class Settings:
         int, "N", "how many pieces unigram starts from (1000000)", bounds=_ANY_COUNT
     )
     user_defined_symbols: tuple[str, ...] | None = _pieces(
-        str, "TEXT", "pieces that always stay whole", repeated=True
+        str, "TEXT", "pieces that always stay whole", repeated=True, commands=_SPLITTING
     )
     model_prefix: str | None = _pieces(str, "NAME", "the name of the .model and .vocab (tokenizer)")
     sentencepiece: dict[str, Any] | None = _pieces(dict, "KEY=VALUE", "any other trainer option")
@@ -269,6 +315,8 @@ class Settings:
 
     rules: int = RULES
     """The version of the defaults to apply. An update keeps those that its output was made with."""
+    from_config: tuple[str, ...] = ()
+    """The options that only a config file gave."""
     in_memory: Any = field(default=None, repr=False)
     """A `datasets.Dataset` or `IterableDataset` that stands for the inputs."""
 

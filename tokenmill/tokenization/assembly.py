@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tokenmill.tokenization.spec.components import sequence
+from tokenmill.tokenization.spec.components import byte_level, sequence, template
 from tokenmill.tokenization.spec.folder import CONFIG, GENERIC_CLASS, SPEC, as_json
 from tokenmill.tokenization.spec.reference import Spec
-from tokenmill.tokenization.spec.roles import role_entries
+from tokenmill.tokenization.spec.roles import USUAL_SPELLINGS, role_entries, usual_tokens
 from tokenmill.tokenization.words import WordRule
 
 
@@ -37,3 +37,19 @@ def assemble(
         SPEC: as_json(spec),
         CONFIG: as_json({"tokenizer_class": GENERIC_CLASS} | named | config, 2),
     }
+
+
+def assemble_byte_level(
+    steps: Sequence[Spec], model: Spec, added: Sequence[Spec]
+) -> dict[str, bytes]:
+    """A byte-level BPE with no template, whose tokens take the roles of their spellings."""
+    special = {token["content"] for token in added if token["special"]}
+    roles = {role: usual[0] for role in USUAL_SPELLINGS if (usual := usual_tokens(role, special))}
+    return assemble(
+        rule=WordRule((), tuple(steps)),
+        model=model,
+        added_tokens=added,
+        post_processor=template({}),
+        decoders=(byte_level(use_regex=True),),
+        roles=roles,
+    )

@@ -40,7 +40,7 @@ class ChunkBatch(NamedTuple):
 
 def chunk(batches: Iterable[Documents], rule: WordFinder) -> Iterator[ChunkBatch]:
     """Dictionary-encode the batches of a portion."""
-    cut, split = rule.cuts.cutter(), rule.splitter()
+    cut, split = rule.cuts.cut, rule.splitter()
     chunks, words = Dictionary(), Dictionary()
     for texts, labels in batches:
         if chunks.nbytes + words.nbytes > DICTIONARY_BYTES:

@@ -9,11 +9,13 @@ from sentencepiece import sentencepiece_model_pb2
 
 from tokenmill.errors import TokenmillError
 from tokenmill.tokenization import assembly
-from tokenmill.tokenization.spec import components, reference
+from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.components import MARKER, escape
 from tokenmill.tokenization.spec.folder import PROTO, Saved
 from tokenmill.tokenization.spec.reference import Spec
+from tokenmill.tokenization.spec.vocab_files import Merges, every_merge
 from tokenmill.tokenization.words import WordRule
+from tokenmill.tokenization.words.normalizers import normalizer
 
 ModelProto: TypeAlias = sentencepiece_model_pb2.ModelProto
 NormalizerSpec: TypeAlias = sentencepiece_model_pb2.NormalizerSpec
@@ -50,9 +52,16 @@ def normalizers_of(rules: NormalizerSpec) -> list[Spec]:
 
 
 def word_rule_of(
-    rules: NormalizerSpec, normalizers: Sequence[Spec], *, splits: bool = True
+    rules: NormalizerSpec,
+    normalizers: Sequence[Spec],
+    *,
+    splits: bool = True,
+    at_runs: bool = False,
 ) -> WordRule:
-    """These normalizers, then SentencePiece's rules for spaces. Each word starts at a `▁`."""
+    """These normalizers, then SentencePiece's rules for spaces.
+
+    Each word starts at a `▁` if it `splits`, or at a run of them if it splits `at_runs`.
+    """
     steps = list(normalizers)
     scheme = "never"
     if rules.remove_extra_whitespaces:
@@ -63,7 +72,8 @@ def word_rule_of(
             steps.append(components.replace({"Regex": r"\A "}, ""))
     elif rules.add_dummy_prefix:
         steps.insert(0, {"type": "Prepend", "prepend": " "})
-    return WordRule(tuple(steps), (components.metaspace(scheme, split=splits),))
+    marking = components.metaspace(scheme, split=splits and not at_runs)
+    return WordRule(tuple(steps), (marking, *[components.RUNS_OF_MARKERS] * at_runs))
 
 
 def roles_of(proto: ModelProto, *, as_stored: bool = False) -> dict[str, str]:
@@ -77,11 +87,12 @@ def roles_of(proto: ModelProto, *, as_stored: bool = False) -> dict[str, str]:
 
 
 def convert(
-    proto: ModelProto, roles: Mapping[str, str], **template: Sequence[str]
+    proto: ModelProto, roles: Mapping[str, str], at_runs: bool = False, **template: Sequence[str]
 ) -> dict[str, bytes]:
     """The files that `AutoTokenizer` opens, or none for a kind that they cannot express.
 
-    `template` gives the tokens for `bos` and `eos` that go around a text.
+    `template` gives the tokens for `bos` and `eos` that go around a text. `at_runs` is as for
+    `word_rule_of`, and needs a model whose pieces never span the start of such a run.
     """
     trainer = proto.trainer_spec
     is_bpe = trainer.model_type == TrainerSpec.BPE
@@ -94,9 +105,9 @@ def convert(
     special = _pieces(proto, Piece.CONTROL, Piece.UNKNOWN)
     normal = _pieces(proto, Piece.NORMAL)
     symbols = sorted(_pieces(proto, Piece.USER_DEFINED), key=len, reverse=True)
-    normalizers = _sparing(symbols, normalizers_of(proto.normalizer_spec))
+    normalizers = sparing(symbols, normalizers_of(proto.normalizer_spec))
     splits = not any(MARKER in piece[1:] for piece in normal)
-    base = word_rule_of(proto.normalizer_spec, normalizers, splits=splits)
+    base = word_rule_of(proto.normalizer_spec, normalizers, splits=splits, at_runs=at_runs)
 
     steps = [components.split_on({"Regex": "|".join(map(escape, symbols))})] if symbols else []
     if symbols or not is_bpe:
@@ -143,10 +154,10 @@ def _halves(spelling: str, is_bpe: bool) -> tuple[str, str]:
     return spelling[:at], spelling[at:]
 
 
-def _sparing(symbols: Sequence[str], normalizers: list[Spec]) -> list[Spec]:
+def sparing(symbols: Sequence[str], normalizers: list[Spec]) -> list[Spec]:
     """The normalizers, between steps that hide and restore any user's symbol that would change."""
     symbols = [symbol for symbol in symbols if MARKER not in symbol]
-    maps = list(map(reference.normalizer, normalizers if symbols else []))
+    maps = list(map(normalizer, normalizers if symbols else []))
     if all(normalize(symbol) == symbol for symbol in symbols for normalize in maps):
         return normalizers
     swaps = [(each, chr(_STAND_IN) + chr(_STAND_IN + n)) for n, each in enumerate(symbols, 1)]
@@ -157,12 +168,7 @@ def _sparing(symbols: Sequence[str], normalizers: list[Spec]) -> list[Spec]:
     ]
 
 
-def _merges(proto: ModelProto) -> list[tuple[str, str]]:
+def _merges(proto: ModelProto) -> Merges:
     """SentencePiece joins any two pieces that spell a third, the best-scored third first."""
     scores = {each.piece: each.score for each in proto.pieces if each.type == Piece.NORMAL}
-    return [
-        (piece[:at], piece[at:])
-        for piece in sorted(scores, key=lambda piece: -scores[piece])
-        for at in range(1, len(piece))
-        if piece[:at] in scores and piece[at:] in scores
-    ]
+    return every_merge(sorted(scores, key=lambda piece: -scores[piece]))

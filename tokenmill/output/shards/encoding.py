@@ -21,6 +21,7 @@ from tokenmill.output.shards.writing import ShardFiles, write_shard
 from tokenmill.settings.options import Settings
 from tokenmill.storage import Store
 from tokenmill.tokenization.encoding import Encoder, RowOptions, load_encoder
+from tokenmill.tokenization.foreign.supplied import Supplied
 from tokenmill.tokenization.rows import Rows
 from tokenmill.tokenization.spec.saved import find_saved
 from tokenmill.work.exchange import Spill
@@ -37,6 +38,7 @@ class Encoding:
     """A saved tokenizer and the options of its rows. It is small, so that Beam can send it."""
 
     tokenizer: str = field(repr=False)
+    supplied: Supplied = field(repr=False)
     as_stored: bool
     checksum: str
     options: RowOptions
@@ -50,7 +52,7 @@ class Encoding:
     @classmethod
     def of(cls, tokenizer: str, settings: Settings) -> "Encoding":
         as_stored, options = settings.rules == 1, RowOptions.of(settings)
-        saved = find_saved(tokenizer, as_stored=as_stored)
+        saved = find_saved(tokenizer, supplied := Supplied.of(settings), as_stored=as_stored)
         encoder = load_encoder(saved, options)
         layout = Layout(
             vocab_size=encoder.backend.vocab_size,
@@ -61,7 +63,15 @@ class Encoding:
         )
         checksum, unknown_id = key_of(saved.checksums), encoder.backend.unknown_id
         return cls(
-            tokenizer, as_stored, checksum, options, layout, unknown_id, encoder.ends, encoder.path
+            tokenizer,
+            supplied,
+            as_stored,
+            checksum,
+            options,
+            layout,
+            unknown_id,
+            encoder.ends,
+            encoder.path,
         )
 
     @property
@@ -69,7 +79,7 @@ class Encoding:
         """The encoder, which a process's threads share, with its cache of words."""
         with _lock:
             if not (encoder := _encoders.get(key := key_of(self))):
-                saved = find_saved(self.tokenizer, as_stored=self.as_stored)
+                saved = find_saved(self.tokenizer, self.supplied, as_stored=self.as_stored)
                 if key_of(saved.checksums) != self.checksum:
                     raise changed_while_read(self.tokenizer)
                 encoder = _encoders[key] = load_encoder(saved, self.options)

@@ -17,11 +17,7 @@ class Backend(Protocol):
 
     @property
     def obstacle(self) -> str:
-        """Why documents cannot be cut into chunks. Empty if they can."""
-
-    @property
-    def added_pattern(self) -> str:
-        """An RE2 pattern of added tokens. A document that matches is encoded whole."""
+        """Why the library must encode whole documents. Empty if it need not."""
 
     @property
     def is_lossless(self) -> bool:

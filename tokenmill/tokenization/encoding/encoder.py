@@ -4,18 +4,18 @@ import functools
 import threading
 from collections.abc import Iterable, Iterator
 
-import pyarrow as pa
+import numpy as np
 
 from tokenmill.corpus.documents import Documents
-from tokenmill.kernels.arrow import strings_from_arrow
+from tokenmill.kernels.arrow import lists_to_arrow, strings_from_arrow
 from tokenmill.kernels.ragged import (
     Array,
     Ragged,
     RaggedBuilder,
     gather,
     lists_of,
-    replace_rows,
-    take,
+    offsets_of,
+    ragged,
 )
 from tokenmill.kernels.utf8 import texts_of
 from tokenmill.tokenization.chunking import ChunkBatch, chunk
@@ -27,7 +27,6 @@ from tokenmill.tokenization.encoding.template import RowOptions, ends_of
 from tokenmill.tokenization.rows import Rows, id_type
 from tokenmill.tokenization.spec.folder import SPEC, Saved
 from tokenmill.tokenization.words import WordFinder
-from tokenmill.tokenization.words.by_library import rows_matching
 
 _AS_SAVED = RowOptions()
 _loading = threading.Lock()
@@ -43,17 +42,14 @@ class Encoder:
         self.backend = backend
         self.before, self.after = ends_of(backend, options)
         self._dtype = id_type(backend.vocab_size)
-        self._added_eos = (
-            self.after[-1:] if options.add_eos and options.parse_special_tokens else []
-        )
+        self._may_repeat_eos = options.add_eos and options.parse_special_tokens
 
     @property
     def path(self) -> str:
         """Which way documents go, in a sentence."""
         if self.backend.obstacle:
             return f"Encoding whole documents, which is slower: {self.backend.obstacle}."
-        but = ", but for documents that hold an added token" if self.backend.added_pattern else ""
-        return f"Encoding on the fast path, by distinct chunk{but}."
+        return "Encoding on the fast path, by distinct chunk."
 
     @property
     def ends(self) -> list[list[str]]:
@@ -71,22 +67,13 @@ class Encoder:
 
     def takes_chunks_of(self, rule: WordFinder) -> bool:
         """Whether chunks that were found by this word rule can be encoded as they are."""
-        backend = self.backend
-        return rule == backend.word_rule and not (backend.obstacle or backend.added_pattern)
+        return rule == self.backend.word_rule and not self.backend.obstacle
 
     def encode(self, batches: Iterable[Documents]) -> Iterator[Rows]:
         """Encode the batches of a portion."""
         if self.backend.obstacle:
             for texts, labels in batches:
                 yield Rows(self._whole(strings_from_arrow(texts)), labels)
-        elif pattern := self.backend.added_pattern:
-            current: list[pa.Array] = []
-            for ids, labels in self.encode_chunks(
-                chunk(_noting(batches, current), self.backend.word_rule)
-            ):
-                documents = strings_from_arrow(current.pop())
-                rows = rows_matching(documents, pattern)
-                yield Rows(replace_rows(ids, rows, self._whole(take(documents, rows))), labels)
         else:
             yield from self.encode_chunks(chunk(batches, self.backend.word_rule))
 
@@ -97,14 +84,22 @@ class Encoder:
             words.append(self._tokenize(batch.new_words))
             chunks.append(gather(words.filled, batch.new_chunks))
             ids = gather(chunks.filled, batch.documents, self.before, self.after)
-            yield Rows(ids, batch.labels)
+            yield Rows(self._with_one_eos(ids), batch.labels)
 
     def encode_texts(self, texts: list[str]) -> list[list[int]]:
         """What the owner library gives, between the template's ids."""
-        rows = self.backend.encode_whole(texts)
-        if self._added_eos:  # A text that spells its own EOS at its end gets no second one.
-            rows = [row[:-1] if row[-1:] == self._added_eos else row for row in rows]
-        return [self.before + row + self.after for row in rows]
+        rows = [self.before + row + self.after for row in self.backend.encode_whole(texts)]
+        if self._may_repeat_eos:
+            return list(lists_to_arrow(self._with_one_eos(lists_of(rows)), np.uint32).to_pylist())
+        return rows
+
+    def _with_one_eos(self, rows: Ragged) -> Ragged:
+        """A text that spells its own EOS at its end gets no second one."""
+        if not self._may_repeat_eos:
+            return rows
+        lengths, lasts = np.diff(rows.offsets), rows.offsets[1:] - len(self.after) - 1
+        repeats = (lengths > len(self.before + self.after)) & (rows.values[lasts] == self.after[-1])
+        return ragged(np.delete(rows.flat, lasts[repeats]), offsets_of(lengths - repeats))
 
     @functools.cached_property
     def _tokenize(self) -> SharedMemo:
@@ -114,12 +109,6 @@ class Encoder:
         return lists_of(
             self.encode_texts(texts_of(documents)) if documents.rows else [], self._dtype
         )
-
-
-def _noting(batches: Iterable[Documents], seen: list[pa.Array]) -> Iterator[Documents]:
-    for batch in batches:
-        seen.append(batch.texts)
-        yield batch
 
 
 def load_encoder(saved: Saved, options: RowOptions = _AS_SAVED) -> Encoder:

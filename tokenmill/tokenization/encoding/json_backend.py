@@ -6,13 +6,20 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 
-from tokenmill.kernels.ragged import Ragged, lists_of
+import numpy as np
+
+from tokenmill.kernels.ragged import Ragged, lists_of, offsets_of
 from tokenmill.kernels.utf8 import texts_of
-from tokenmill.tokenization.encoding.plain_text import hide_special_tokens
-from tokenmill.tokenization.encoding.word_models import BYTE_TOKENS, word_model, word_rule_for
+from tokenmill.tokenization.encoding.plain_text import hide_special_tokens, with_original_scores
+from tokenmill.tokenization.encoding.word_models import (
+    BYTE_TOKENS,
+    with_added_tokens,
+    word_model,
+    word_rule_for,
+)
 from tokenmill.tokenization.spec import reference
-from tokenmill.tokenization.spec.byte_level import CHARACTERS
-from tokenmill.tokenization.spec.components import byte_level, escape, with_current_patterns
+from tokenmill.tokenization.spec.byte_level import CHARACTERS, decodes_to_itself
+from tokenmill.tokenization.spec.components import byte_level, with_current_patterns
 from tokenmill.tokenization.spec.folder import (
     CONFIG,
     GENERIC_CLASS,
@@ -21,6 +28,7 @@ from tokenmill.tokenization.spec.folder import (
     Saved,
     as_json,
 )
+from tokenmill.tokenization.spec.parsing import parse, spelled_out
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.spec.roles import GPT2_EOS, USUAL_SPELLINGS, candidates
 from tokenmill.tokenization.words import WordRule
@@ -30,28 +38,24 @@ _OVERRIDES = ("tokenizer_class", "auto_map", "add_bos_token", "add_eos_token")
 
 
 @lru_cache(maxsize=1)
-def _parse(saved: Saved, parse_special_tokens: bool) -> tuple[reference.Tokenizer, Spec]:
+def _parse(saved: Saved) -> Spec:
     """A job loads its tokenizer and then its copy, which differs only in the config."""
-    library = reference.Tokenizer(
-        with_current_patterns(saved.text(SPEC)),
-        saved.name,
-        parse_special_tokens=parse_special_tokens,
-    )
-    return library, library.spec()
+    return parse(with_current_patterns(saved.text(SPEC)), saved.name)
 
 
 class JsonBackend:
-    """A `Backend`."""
+    """A `Backend`. Its `spec` is parsed. The library loads the file only if it is needed."""
 
     def __init__(self, saved: Saved, *, parse_special_tokens: bool) -> None:
         self._saved, self._parses = saved, parse_special_tokens
-        self._library, self.spec = _parse(
-            Saved({SPEC: saved.files[SPEC]}, saved.name), parse_special_tokens
-        )
+        self.spec = _parse(Saved({SPEC: saved.files[SPEC]}, saved.name))
         self.template = reference.template(self.spec["post_processor"])
         added, vocab = self.spec["added_tokens"], self.spec["model"]["vocab"]
-        highest = len(vocab) - 1 if isinstance(vocab, list) else max(vocab.values(), default=0)
-        ids = [highest, *(token["id"] for token in added), *self.template[0], *self.template[1]]
+        self._added = {token["content"]: token["id"] for token in added}
+        is_list = isinstance(vocab, list)
+        self._vocab = {piece: n for n, (piece, _) in enumerate(vocab)} if is_list else vocab
+        highest = max(self._vocab.values(), default=0)
+        ids = [highest, *self._added.values(), *self.template[0], *self.template[1]]
         self.vocab_size: int = max(ids) + 1
         # In an older output's config, a null does not rule out a token's usual spelling.
         entries = saved.config().items()
@@ -61,19 +65,15 @@ class JsonBackend:
         if has_eos and self._config.get(ROWS_END_IN_EOS) and not self.template[1]:
             self.template[1].append(self.special_tokens["eos"][1])
 
-        self.word_rule = word_rule_for(self.spec)
-        live = [token for token in added if parse_special_tokens or not token["special"]]
-        self.added_pattern = "|".join(escape(token["content"]) for token in live)
-        self.obstacle = self.word_rule.cuts.obstacle
-        if self.word_rule.normalizers and any(token["normalized"] for token in live):
-            self.obstacle = "its added tokens are matched after normalizing"
+        self.word_rule = word_rule_for(self.spec, parse_special_tokens)
+        self.obstacle = self.word_rule.obstacle
         self._lock = threading.Lock()
 
     def id_of(self, token: str) -> int | None:
-        return self._library.id_of(token)
+        return self._added.get(token, self._vocab.get(token))
 
     def token_of(self, number: int) -> str | None:
-        return self._library.token_of(number)
+        return self._added_by_id.get(number) or self._tokens_by_id.get(number)
 
     def decode(self, ids: Sequence[int], *, skip_special_tokens: bool) -> str:
         return self._library.decode(ids, skip_special_tokens=skip_special_tokens)
@@ -91,7 +91,9 @@ class JsonBackend:
         *steps, last = self.word_rule.pre_tokenizers or ({},)
         return (
             self.word_rule.in_bytes
-            and not (self.word_rule.normalizers or last["add_prefix_space"] or self.added_pattern)
+            and not (self.word_rule.normalizers or last["add_prefix_space"])
+            and not any(each.lstrip or each.rstrip for each in self.word_rule.added)
+            and all(decodes_to_itself(each.content) for each in self.word_rule.added)
             and all(
                 step["type"] == "Digits" or step.get("behavior") == "Isolated" for step in steps
             )
@@ -102,7 +104,7 @@ class JsonBackend:
     @cached_property
     def unknown_id(self) -> int | None:
         model = self.spec["model"]
-        vocab = dict(model["vocab"]).keys()
+        vocab = self._vocab.keys()
         is_mapped = any(step["type"] == "ByteLevel" for step in self.word_rule.pre_tokenizers)
         prefix, suffix = (
             model.get(key) or "" for key in ("continuing_subword_prefix", "end_of_word_suffix")
@@ -117,13 +119,9 @@ class JsonBackend:
 
     def sizes_after_merges(self) -> list[int]:
         """The size of a BPE's vocabulary before its first merge, and after each."""
-        skip = len(self._model["continuing_subword_prefix"] or "")
-        made: set[str] = set()
-        sizes = [0]
-        for left, right in self._model["merges"]:
-            made.add(left + right[skip:])
-            sizes.append(len(made))
-        return [self.vocab_size - len(made) + size for size in sizes]
+        made = self._model["merges"][:, 2]
+        is_new = np.bincount(np.unique(made, return_index=True)[1], minlength=len(made))
+        return list(map(int, self.vocab_size - is_new.sum() + offsets_of(is_new)))
 
     def with_first_merges(self, merges: int) -> Callable[[Ragged], Ragged] | None:
         """As `tokenize`, for a BPE that is cut short."""
@@ -134,7 +132,10 @@ class JsonBackend:
         files = self._saved.files | {SPEC: self._saved.files[SPEC].removeprefix(codecs.BOM_UTF8)}
         config = self._config
         # Most classes put steps of their own in place of the file's, and so may give other ids.
-        is_bart = config.get("tokenizer_class") == "BartTokenizer" and self.word_rule == _BART_RULE
+        is_bart = (
+            config.get("tokenizer_class") == "BartTokenizer"
+            and self.word_rule.name == _BART_RULE.name
+        )
         is_bart &= self._saved.as_stored or not config.get("add_prefix_space")
         if is_bart or config.get("tokenizer_class") == GENERIC_CLASS:
             return files
@@ -155,27 +156,41 @@ class JsonBackend:
         return {"unk_token": GPT2_EOS} if is_gpt2 else {}
 
     @cached_property
+    def _added_by_id(self) -> dict[int, str]:
+        return {number: token for token, number in self._added.items()}
+
+    @cached_property
+    def _tokens_by_id(self) -> dict[int, str]:
+        return {number: token for token, number in self._vocab.items()}
+
+    @cached_property
+    def _plain(self) -> Spec:
+        return hide_special_tokens(self.spec)
+
+    @property
     def _model(self) -> Spec:
-        model: Spec = hide_special_tokens(self.spec, self.spec)["model"]
-        return model
+        return Spec(self._plain["model"])
 
     @cached_property
     def _tokenize(self) -> Callable[[Ragged], Ragged]:
-        return word_model(self._model, self.word_rule) or (
-            lambda words: lists_of(
-                [self._plain_library.encode_word(word) for word in texts_of(words)]
-            )
+        tokenize = word_model(self._model, self.word_rule) or (
+            lambda words: lists_of(list(map(self._plain_library.encode_word, texts_of(words))))
         )
+        ids = (self._added[token.content] for token in self.word_rule.added)
+        return with_added_tokens(tokenize, self.word_rule, ids)
+
+    @cached_property
+    def _library(self) -> reference.Tokenizer:
+        text = with_current_patterns(self._saved.text(SPEC))
+        return reference.Tokenizer(text, self._saved.name, parse_special_tokens=self._parses)
 
     @cached_property
     def _plain_library(self) -> reference.Tokenizer:
-        if self._model is self.spec["model"]:
+        if self._plain is self.spec:
             return self._library
-        # From the file's own text: the library may read its own scores back a bit off.
-        plain = hide_special_tokens(
-            json.loads(with_current_patterns(self._saved.text(SPEC))), self.spec
-        )
-        return reference.Tokenizer(json.dumps(plain), self._saved.name)
+        plain = with_original_scores(self._plain, self._saved.text(SPEC))
+        text = json.dumps(plain | {"model": spelled_out(plain["model"])})
+        return reference.Tokenizer(text, self._saved.name)
 
     def _find_roles(self) -> dict[str, tuple[str, int]]:
         special = {token["content"] for token in self.spec["added_tokens"] if token["special"]}

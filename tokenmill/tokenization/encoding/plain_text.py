@@ -4,42 +4,53 @@ The library can be told not to look for special tokens, but a model that has one
 may find it anyway, as T5's does with `</s>`. So they are renamed to what no text holds.
 """
 
+import json
+
+import numpy as np
+
 from tokenmill.tokenization.spec.components import escape, parts_of
 from tokenmill.tokenization.spec.reference import Spec
 
 _HIDING = "\U0010fffe\ufdd0 hidden from text \ufdef\U0010ffff"
 
 
-def hide_special_tokens(spec: Spec, explicit: Spec) -> Spec:
-    """`spec`, with special tokens renamed so that its model cannot give them. Ids stay the same.
+def hide_special_tokens(spec: Spec) -> Spec:
+    """A parsed tokenizer, with special tokens renamed so that its model cannot give them.
 
-    `explicit` is the same tokenizer as the library writes it.
+    Ids stay the same. If the model cannot give them as it is, the result is `spec` itself.
     """
-    model = explicit["model"]
-    special = {token["content"] for token in explicit["added_tokens"] if token["special"]}
+    model, added = spec["model"], spec["added_tokens"]
+    special = {token["content"] for token in added if token["special"]}
     # One character, or a plain word, is ordinary text as well and has no other token.
     hidden = {token for token in special if len(token) > 1 and not token.isalnum()}
-    hidden -= _users_symbols(hidden, explicit)
-    changes: Spec = {}
-    if model["type"] == "BPE":
-        skip = len(model["continuing_subword_prefix"] or "")
-        merges = [(a, b) for a, b in model["merges"] if hidden.isdisjoint((a, b, a + b[skip:]))]
-        if len(merges) == len(model["merges"]) and not model["ignore_merges"]:
-            return spec
-        changes["merges"] = merges
+    hidden -= _users_symbols(hidden, spec)
 
     def rename(token: str) -> str:
         return _HIDING + token if token in hidden else token
 
-    vocab = spec["model"]["vocab"]
-    if isinstance(vocab, dict):
-        changes["vocab"] = {rename(token): number for token, number in vocab.items()}
-    else:
+    vocab, changes = model["vocab"], Spec()
+    if isinstance(vocab, list):
         changes["vocab"] = [(rename(piece), score) for piece, score in vocab]
+    else:
+        ids = {token: vocab[token] for token in hidden if token in vocab}
+        if model["type"] == "BPE":
+            is_kept = ~np.isin(model["merges"], list(ids.values())).any(axis=1)
+            if is_kept.all() and not (ids and model["ignore_merges"]):
+                return spec
+            changes["merges"] = model["merges"][is_kept]
+        changes["vocab"] = {rename(token): number for token, number in vocab.items()}
     if model.get("unk_token"):
         changes["unk_token"] = rename(model["unk_token"])
-    added = [each | {"content": rename(each["content"])} for each in explicit["added_tokens"]]
-    return spec | {"model": spec["model"] | changes, "added_tokens": added}
+    added = [each | {"content": rename(each["content"])} for each in added]
+    return spec | {"model": model | changes, "added_tokens": added}
+
+
+def with_original_scores(hidden: Spec, text: str) -> Spec:
+    """A Unigram's scores from the file's own text: the library may read its own back a bit off."""
+    if hidden["model"]["type"] != "Unigram":
+        return hidden
+    pairs = zip(hidden["model"]["vocab"], json.loads(text)["model"]["vocab"], strict=True)
+    return hidden | {"model": hidden["model"] | {"vocab": [(a[0], b[1]) for a, b in pairs]}}
 
 
 def _users_symbols(tokens: set[str], spec: Spec) -> set[str]:

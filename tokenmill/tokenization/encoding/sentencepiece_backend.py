@@ -7,7 +7,7 @@ import numpy as np
 import sentencepiece
 
 from tokenmill.errors import UsageError
-from tokenmill.kernels.ragged import Ragged, lists_of
+from tokenmill.kernels.ragged import Array, Ragged, lists_of
 from tokenmill.kernels.utf8 import texts_of
 from tokenmill.tokenization.sentencepiece_proto import (
     ModelProto,
@@ -20,9 +20,10 @@ from tokenmill.tokenization.sentencepiece_proto import (
 from tokenmill.tokenization.spec.components import MARKER
 from tokenmill.tokenization.spec.folder import PROTO, Saved
 from tokenmill.tokenization.words import Splitter
+from tokenmill.tokenization.words.boundaries import Boundaries, among
 from tokenmill.tokenization.words.cuts import Cuts
 from tokenmill.tokenization.words.normalizers import characters_only
-from tokenmill.tokenization.words.safety import firm
+from tokenmill.tokenization.words.safety import SOLID, firmness_of
 
 _BUILT_IN_RULES = ("identity", "nfkc", "nfkc_cf", "nmt_nfkc", "nmt_nfkc_cf")
 
@@ -38,7 +39,6 @@ class _ChunksAsWords:
 class SentencePieceBackend:
     """A `Backend`. The library itself encodes each distinct chunk, where cutting is safe."""
 
-    added_pattern = ""
     is_lossless = False
 
     def __init__(self, saved: Saved, *, parse_special_tokens: bool) -> None:
@@ -64,10 +64,13 @@ class SentencePieceBackend:
         self._chunk_library = sentencepiece.SentencePieceProcessor(
             model_proto=for_chunks.SerializeToString()
         )
-        normalize = characters_only(model_proto=self._data)
-        self.word_rule = _ChunksAsWords(
-            Cuts(" ", lambda new: firm(new, [normalize], MARKER), prepends)
-        )
+        firmness = firmness_of([characters_only(model_proto=self._data)])
+
+        def is_lone_space(place: Boundaries) -> Array:
+            before, after = firmness[place.before] == SOLID, firmness[place.after] == SOLID
+            return np.asarray(before & among(place.at, " ") & after)
+
+        self.word_rule = _ChunksAsWords(Cuts(is_lone_space, prepends=prepends))
 
     @property
     def tokenize(self) -> Callable[[Ragged], Ragged]:

@@ -1,44 +1,64 @@
 """Running a tokenizer.json's model on many words at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from tokenmill.kernels.bpe_apply import Merges
-from tokenmill.kernels.dictionary import Dictionary
-from tokenmill.kernels.ragged import Array, Ragged, offsets_of, ragged, replace_rows, singles
+from tokenmill.kernels.pair_split import Neighbours
+from tokenmill.kernels.ragged import Array, Ragged, offsets_of, ragged, replace_rows, singles, take
 from tokenmill.kernels.spelling import MISSING, Speller, id_table, unknown
 from tokenmill.kernels.unigram import Unigram
+from tokenmill.kernels.utf8 import code_points, edge_characters, strings_of
 from tokenmill.kernels.wordpiece import WordPiece
 from tokenmill.tokenization.encoding.plain_text import is_hidden
-from tokenmill.tokenization.spec.byte_level import byte_ids, bytes_of
-from tokenmill.tokenization.spec.components import MARKER, parts_of
+from tokenmill.tokenization.spec.byte_level import as_bytes, byte_ids
+from tokenmill.tokenization.spec.components import parts_of
+from tokenmill.tokenization.spec.parsing import id_finder
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.words import WordRule
+from tokenmill.tokenization.words.added_tokens import added_tokens_of, as_words
 
 WordModel = Callable[[Ragged], Ragged]
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
-def word_rule_for(spec: Spec) -> WordRule:
-    """A tokenizer's word rule, with what its model adds: bytes as symbols, or a word marker."""
-    steps = parts_of("pretokenizers", spec["pre_tokenizer"])
-    rule, model = WordRule(parts_of("normalizers", spec["normalizer"]), steps), spec["model"]
+def word_rule_for(spec: Spec, parse_special_tokens: bool) -> WordRule:
+    """A parsed tokenizer's word rule, with what its model adds: bytes as symbols, or a split."""
+    steps, model = parts_of("pretokenizers", spec["pre_tokenizer"]), spec["model"]
+    added = added_tokens_of(spec["added_tokens"], parse_special_tokens)
+    rule = WordRule(parts_of("normalizers", spec["normalizer"]), steps, added=added)
     if model["type"] != "BPE" or model["continuing_subword_prefix"] or model["end_of_word_suffix"]:
         return rule
     if steps and steps[-1]["type"] == "ByteLevel":
         has_unknown = model["unk_token"] is not None and model["unk_token"] not in model["vocab"]
         return replace(rule, in_bytes=not (model["byte_fallback"] or has_unknown))
-
-    # Llama 2 splits nothing, but none of its merges joins a word to the space after it.
-    is_unsplit = not steps or (len(steps) == 1 and steps[0].get("split") is False)
-    marker = steps[0].get("replacement") if steps else MARKER
-    if not is_unsplit or model["ignore_merges"] or marker not in model["vocab"]:
+    if rule.splits_at_spaces or model["ignore_merges"] or "" in model["vocab"]:
         return rule
-    spans = any(right[0] == marker != left[-1] for left, right in model["merges"] if left and right)
-    drops = model["unk_token"] is None and not model["byte_fallback"]
-    return rule if spans or drops else replace(rule, marker=marker)
+    return replace(rule, last_split=_neighbours(model))  # As for Llama 2 and Gemma.
+
+
+def _neighbours(model: Spec) -> Neighbours:
+    vocab, merges = model["vocab"], model["merges"]
+    ids = np.fromiter(vocab.values(), np.int64)
+    firsts, lasts = edges = np.zeros((2, ids.max(initial=0) + 1), np.int64)
+    edges[:, ids] = edge_characters(strings_of(vocab))
+    characters = code_points("".join(token for token in vocab if len(token) == 1))
+    return Neighbours(characters, lasts[merges[:, 0]], firsts[merges[:, 1]])
+
+
+def with_added_tokens(tokenize: WordModel, rule: WordRule, ids: Iterable[int]) -> WordModel:
+    """The model, but giving these ids for the words that are the rule's added tokens."""
+    return _found_first(id_finder(as_words(rule.added), ids), tokenize) if rule.added else tokenize
+
+
+def _found_first(find: Callable[[Ragged], Array], tokenize: WordModel) -> WordModel:
+    def tokenize_the_rest(words: Ragged) -> Ragged:
+        rest = np.flatnonzero((found := find(words)) == MISSING)
+        return replace_rows(singles(found), rest, tokenize(take(words, rest)))
+
+    return tokenize_the_rest
 
 
 def word_model(model: Spec, rule: WordRule) -> WordModel | None:
@@ -56,19 +76,12 @@ def _bpe(model: Spec, rule: WordRule) -> WordModel | None:
     otherwise = unknown(vocab.get(model["unk_token"], MISSING), model["fuse_unk"], fallback)
     ids = byte_ids(vocab) if rule.in_bytes else character_ids(vocab, prefix)
     speller = Speller(ids, rule.in_bytes, otherwise)
-    triples = [(vocab[a], vocab[b], vocab[a + b[len(prefix) :]]) for a, b in model["merges"]]
-    merges = Merges(np.array(triples, np.uint32).reshape(-1, 3))
-    if not model["ignore_merges"]:
-        return lambda words: merges.apply(speller.spell(words))
+    merges = Merges(model["merges"])
 
-    look_up = _lookup(vocab, in_bytes=rule.in_bytes)
+    def merge(words: Ragged) -> Ragged:
+        return merges.apply(speller.spell(words))
 
-    def whole_words_first(words: Ragged) -> Ragged:
-        found = look_up(words)
-        rows = np.flatnonzero(found != MISSING)
-        return replace_rows(merges.apply(speller.spell(words)), rows, singles(found[rows]))
-
-    return whole_words_first
+    return _found_first(_lookup(vocab, rule.in_bytes), merge) if model["ignore_merges"] else merge
 
 
 def character_ids(vocab: dict[str, int], prefix: str) -> Array:
@@ -106,13 +119,12 @@ def _word_level(model: Spec, _: WordRule) -> WordModel:
     return tokenize
 
 
-def _lookup(vocab: dict[str, int], *, in_bytes: bool) -> Callable[[Ragged], Array]:
+def _lookup(vocab: dict[str, int], in_bytes: bool) -> Callable[[Ragged], Array]:
     """A function that gives the id of each word that is a token, and `MISSING` for the rest."""
-    spell = bytes_of if in_bytes else str.encode
-    known = {data: number for token, number in vocab.items() if (data := spell(token))}
-    dictionary, ids = Dictionary(), np.array([*known.values(), MISSING])
-    dictionary.add(ragged(np.frombuffer(b"".join(known), np.uint8), offsets_of(map(len, known))))
-    return lambda words: ids[dictionary.find(words)]
+    tokens, ids = strings_of(vocab), np.fromiter(vocab.values(), np.int64)
+    tokens, is_written = as_bytes(tokens) if in_bytes else (tokens, True)
+    rows = np.flatnonzero(is_written & (np.diff(tokens.offsets) > 0))
+    return id_finder(take(tokens, rows), ids[rows].tolist())
 
 
 _KINDS: dict[str, Callable[[Spec, WordRule], WordModel | None]] = {

@@ -30,6 +30,11 @@ def byte_level(*, use_regex: bool) -> Spec:
     return {"type": "ByteLevel", **options}
 
 
+def bert_normalizer(*, lowercase: bool, strip_accents: bool) -> Spec:
+    options = {"clean_text": True, "handle_chinese_chars": True, "strip_accents": strip_accents}
+    return {"type": "BertNormalizer", **options, "lowercase": lowercase}
+
+
 def metaspace(prepend_scheme: str, *, split: bool = True) -> Spec:
     options = {"replacement": MARKER, "prepend_scheme": prepend_scheme, "split": split}
     return {"type": "Metaspace", **options}
@@ -37,6 +42,7 @@ def metaspace(prepend_scheme: str, *, split: bool = True) -> Spec:
 
 WORDS = split_on({"Regex": WORD_PATTERN}, "Removed", invert=True)
 CHARACTERS = split_on({"Regex": CHARACTER_PATTERN})
+RUNS_OF_MARKERS = split_on({"Regex": f"{MARKER}*[^{MARKER}]+|{MARKER}+"})
 REPEATED_SPACES = {"Regex": " {2,}"}
 SPARE_SPACES = {"Regex": r" ++\z| +(?= )"}
 """The spaces at the end of a text, and all but the last of each run."""
@@ -54,9 +60,9 @@ def with_stored_patterns(text: str) -> str:
     return text.replace(_CURRENT_JSON, _STORED_JSON)
 
 
-def added_token(token: str, number: int, *, lstrip: bool = False) -> Spec:
+def added_token(token: str, number: int, *, lstrip: bool = False, special: bool = True) -> Spec:
     switches = {"single_word": False, "lstrip": lstrip, "rstrip": False, "normalized": False}
-    return {"id": number, "content": token, **switches, "special": True}
+    return {"id": number, "content": token, **switches, "special": special}
 
 
 def template(vocab: Mapping[str, int], bos: Sequence[str] = (), eos: Sequence[str] = ()) -> Spec:

@@ -102,9 +102,9 @@ def with_declared_tokens(saved: Saved) -> Saved:
 def _lacking_tokens(saved: Saved, present: list[Spec]) -> list[Spec]:
     """The tokens to add or to change, in the order in which transformers adds them."""
     config, known = saved.config(), {token["content"]: token for token in present}
-    special = {token["content"]: token for token in _special_tokens(config)}
+    special = {token["content"]: token for token in named_tokens(config)}
     lacking = {}
-    for _, token in sorted(_numbered_tokens(saved).items()):
+    for _, token in sorted(numbered_tokens(saved).items()):
         old = known.get(token["content"])
         if old is None or ("added_tokens_decoder" in config and token.items() - old.items()):
             is_named = token["content"] in special and (
@@ -115,14 +115,16 @@ def _lacking_tokens(saved: Saved, present: list[Spec]) -> list[Spec]:
     return [*lacking.values(), *unlisted]
 
 
-def _numbered_tokens(saved: Saved) -> dict[int, Spec]:
+def numbered_tokens(saved: Saved) -> dict[int, Spec]:
+    """The added tokens that a config lists, by id."""
     listed = saved.config().get("added_tokens_decoder")
     if listed is None:
         return {int(n): {"content": content} for content, n in saved.json(ADDED_TOKENS).items()}
     return {int(number): token for number, token in listed.items()}
 
 
-def _special_tokens(config: Mapping[str, Any]) -> Iterator[Spec]:
+def named_tokens(config: Mapping[str, Any]) -> Iterator[Spec]:
+    """The special tokens that a config names."""
     keys = dict.fromkeys([*_NAMED_ROLES, *(key for key in config if key.endswith("_token"))])
     extra = config.get("extra_special_tokens") or config.get("additional_special_tokens") or []
     for entry in (*map(config.get, keys), *(extra.values() if isinstance(extra, dict) else extra)):
@@ -133,7 +135,7 @@ def _special_tokens(config: Mapping[str, Any]) -> Iterator[Spec]:
 def _converted(saved: Saved) -> Saved:
     """Add a tokenizer.json to a SentencePiece model that has a config."""
     config, proto = saved.config(), protos.parse(saved)
-    numbered, pieces = _numbered_tokens(saved), [each.piece for each in proto.pieces]
+    numbered, pieces = numbered_tokens(saved), [each.piece for each in proto.pieces]
     kind = (config.get("tokenizer_class") or "").removesuffix("Fast").removesuffix("Tokenizer")
     ends = [end for end in ("bos", "eos") if config.get(f"add_{end}_token")]
     if kind == "T5":
@@ -143,7 +145,7 @@ def _converted(saved: Saved) -> Saved:
         ends = ["eos"]
 
     # A token that the config calls special is not matched in text, whatever its type in the model.
-    special = {token["content"] for token in _special_tokens(config)}
+    special = {token["content"] for token in named_tokens(config)}
     special |= {token["content"] for token in numbered.values() if token.get("special")}
     for number, piece in enumerate(proto.pieces):
         if piece.type == protos.Piece.USER_DEFINED and piece.piece in special:

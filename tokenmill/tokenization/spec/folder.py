@@ -12,7 +12,9 @@ SPEC, CONFIG, PROTO = "tokenizer.json", "tokenizer_config.json", "tokenizer.mode
 ROLE_MAP, ADDED_TOKENS = "special_tokens_map.json", "added_tokens.json"
 CHAT_TEMPLATE = "chat_template.jinja"
 TRANSFORMERS_FILES = (CONFIG, ROLE_MAP, ADDED_TOKENS, CHAT_TEMPLATE)
-COMPANIONS = (*TRANSFORMERS_FILES, "vocab.json", "merges.txt", "vocab.txt")
+RANKS, RANKS_CONFIG, NEW_TOKENS = "tokenizer.tiktoken", "tiktoken.json", "new_tokens.json"
+_VOCABULARIES = ("vocab.json", "merges.txt", "vocab.txt", RANKS, RANKS_CONFIG, NEW_TOKENS)
+COMPANIONS = (*TRANSFORMERS_FILES, *_VOCABULARIES)
 
 GENERIC_CLASS = "PreTrainedTokenizerFast"
 """The class that takes a tokenizer.json as it is. In transformers 5, it is `TokenizersBackend`."""

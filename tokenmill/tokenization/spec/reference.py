@@ -53,8 +53,13 @@ def add_tokens(text: str, name: str, tokens: Sequence[Spec]) -> list[Spec]:
 
 def matching(character_class: str, characters: str) -> str:
     """The characters that are in a class, by the library's Unicode tables, not Python's."""
-    remove_others = tokenizers.normalizers.Replace(tokenizers.Regex(f"[^{character_class}]+"), "")
-    return str(remove_others.normalize_str(characters))
+    return without(f"[^{character_class}]", characters)
+
+
+def without(pattern: str, characters: str) -> str:
+    """The characters that a pattern for one character does not match."""
+    remove = tokenizers.normalizers.Replace(tokenizers.Regex(f"(?:{pattern})+"), "")
+    return str(remove.normalize_str(characters))
 
 
 def normalizer(spec: Spec) -> Callable[[str], str]:
@@ -130,11 +135,3 @@ class Tokenizer:
 
     def decode(self, ids: Sequence[int], *, skip_special_tokens: bool) -> str:
         return str(self._inner.decode(ids, skip_special_tokens=skip_special_tokens))
-
-    def token_of(self, number: int) -> str | None:
-        token: str | None = self._inner.id_to_token(number) if 0 <= number < 2**32 else None
-        return token
-
-    def id_of(self, token: str) -> int | None:
-        number: int | None = self._inner.token_to_id(token)
-        return number

@@ -1,6 +1,7 @@
 """Which special token is BOS, EOS, padding, unknown or mask."""
 
 from collections.abc import Collection, Iterator, Mapping
+from itertools import count, islice
 from typing import Any
 
 BERT_ROLES = {"bos": "cls", "eos": "sep"}
@@ -19,6 +20,12 @@ USUAL_SPELLINGS = {
 def usual_tokens(role: str, special: Collection[str]) -> list[str]:
     """The special tokens whose spelling suggests the role, likeliest first."""
     return [token for token in USUAL_SPELLINGS[role] if token in special]
+
+
+def reserved_tokens(number: int | None, taken: Collection[str]) -> list[str]:
+    """Spellings for so many spare special tokens."""
+    spellings = (f"<|reserved_{n}|>" for n in count())
+    return list(islice((each for each in spellings if each not in taken), number or 0))
 
 
 def candidates(role: str, config: Mapping[str, Any], special: Collection[str]) -> Iterator[str]:

@@ -11,6 +11,8 @@ from pathlib import Path
 from tokenmill.errors import MissingFileError, TokenmillError
 from tokenmill.storage import Place, is_url, place_of
 from tokenmill.tokenization import sentencepiece_proto
+from tokenmill.tokenization.foreign import reading as foreign
+from tokenmill.tokenization.foreign.supplied import Supplied
 from tokenmill.tokenization.spec.declared import check_options, with_declared_tokens
 from tokenmill.tokenization.spec.folder import (
     ADDED_TOKENS,
@@ -31,15 +33,20 @@ __all__ = ["PROTO", "SPEC", "Saved", "find_saved"]
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(?<!\.json)(?<!\.model)")
 _MORE_TEMPLATES = "additional_chat_templates/*.jinja"
 _FETCHED = (SPEC, *COMPANIONS, "*.model", "*.vocab", _MORE_TEMPLATES)
-_NOT_FETCHED = ("*/*.model", "*/*.vocab")
+_OTHERS = ("*.model", *foreign.NAMES, *foreign.COMPANIONS)
+"""What is fetched too where there is no tokenizer.json."""
+_NOT_FETCHED = tuple(f"*/{each}" for each in ("*.vocab", *_OTHERS))
+_NOTHING = Supplied()
 _USUAL_PROTOS = (PROTO, "spiece.model", "sentencepiece.bpe.model", "spm.model")
 _FIRST_PIECE = re.compile(rb"(?s)\n.\n.[<\[]\w+[>\]]\x15")
 """How a SentencePiece model starts, whatever its name, such as Mistral's tokenizer.model.v3."""
 _LARGEST_PROTO = 64 << 20
 
 
-def find_saved(source: str | os.PathLike[str], *, as_stored: bool = False) -> Saved:
-    """Read a tokenizer.json, a .model, a folder or an output, or else fetch a Hub name.
+def find_saved(
+    source: str | os.PathLike[str], supplied: Supplied = _NOTHING, *, as_stored: bool = False
+) -> Saved:
+    """Read a tokenizer's file, a folder or an output, or else fetch a Hub name.
 
     A folder gives the tokenizer that `AutoTokenizer` loads from it, and a .model that is named
     itself gives SentencePiece's. `as_stored` is as in `Saved`: no config adds a token.
@@ -48,12 +55,12 @@ def find_saved(source: str | os.PathLike[str], *, as_stored: bool = False) -> Sa
     if is_url(name):
         place = place_of(name).pinned()
         with tempfile.TemporaryDirectory(prefix="tokenmill-") as folder:
-            return _read(_copy(place, Path(folder), as_stored), str(place), as_stored)
+            return _read(_copy(place, Path(folder), as_stored), str(place), supplied, as_stored)
     if path.exists():
-        return _read(path, name, as_stored)
+        return _read(path, name, supplied, as_stored)
     if not _HUB_NAME.fullmatch(name) or ("/" in name and path.parent.exists()):
         raise MissingFileError(f"{name}: no such file or folder.")
-    return _read(_download(name, as_stored), name, as_stored)
+    return _read(_download(name, as_stored), name, supplied, as_stored)
 
 
 def _copy(place: Place, folder: Path, as_stored: bool) -> Path:
@@ -64,10 +71,13 @@ def _copy(place: Place, folder: Path, as_stored: bool) -> Path:
         place = place.parent
     else:
         (folder / place.name).write_bytes(place.read_bytes())
+        if (name := foreign.partner_of(folder / place.name)) and (place.parent / name).entry():
+            (folder / name).write_bytes((place.parent / name).read_bytes())
         return folder / place.name
-    for name in place.files():
-        depth = name.count("/")
-        if any(fnmatch(name, each) and depth == each.count("/") for each in _FETCHED):
+    names = place.files()
+    wanted = _FETCHED if SPEC in names else _FETCHED + _OTHERS
+    for name in names:
+        if any(fnmatch(name, each) and name.count("/") == each.count("/") for each in wanted):
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes((place / name).read_bytes())
     return folder / SPEC if is_file else folder
@@ -90,7 +100,7 @@ def _download(name: str, as_stored: bool) -> Path:
         with disable_progress_bars():
             # An offline machine that made an older output has cached no more than these three.
             folder = fetch(SPEC, CONFIG, ROLE_MAP) if as_stored else fetch(*_FETCHED)
-            return folder if (folder / SPEC).exists() else fetch("*.model")
+            return folder if (folder / SPEC).exists() else fetch(*_OTHERS)
     except (OSError, ValueError, TokenmillError) as error:
         cause = (
             error if isinstance(error, TokenmillError) else f"on the Hub: {type(error).__name__}."
@@ -98,7 +108,7 @@ def _download(name: str, as_stored: bool) -> Path:
         raise MissingFileError(f"{name}: no such file or folder; {cause}") from None
 
 
-def _read(source: Path, name: str, as_stored: bool) -> Saved:
+def _read(source: Path, name: str, supplied: Supplied, as_stored: bool) -> Saved:
     def read(path: Path) -> bytes:
         return check_signature(
             path.read_bytes(), name if path == source else f"{name}: {path.name}"
@@ -106,6 +116,12 @@ def _read(source: Path, name: str, as_stored: bool) -> Saved:
 
     main = _main_file(source, name, as_stored) if source.is_dir() else source
     folder, data = main.parent, read(main)
+    if not (as_stored or _FIRST_PIECE.match(data)) and (kind := foreign.kind_of(data)):
+        names = (*TRANSFORMERS_FILES, foreign.MODEL_CONFIG) if main != source else ()
+        files = {each: read(folder / each) for each in names if (folder / each).is_file()}
+        files = foreign.convert(kind, main, Saved(files, name), supplied)
+        return with_declared_tokens(Saved(files, name))
+    supplied.allow(f"{name} is a whole tokenizer")
     beside: tuple[str, ...]
     if main.suffix.lower() == ".model" or _FIRST_PIECE.match(data):
         files = {PROTO: data}
@@ -132,14 +148,16 @@ def _main_file(folder: Path, name: str, as_stored: bool) -> Path:
     if (folder / SPEC).exists():
         return folder / SPEC
     models = sorted(folder.glob("*.model"))
+    for pattern in foreign.NAMES:
+        models = models or sorted(folder.glob(pattern))
     if not models:
-        raise MissingFileError(f"{name}: holds no {SPEC}, and no SentencePiece .model.")
+        raise MissingFileError(f"{name}: holds no {SPEC}, nor any other file of a tokenizer.")
     if as_stored or len(models) == 1:
         return models[0]
     for usual in _USUAL_PROTOS:
         if folder / usual in models:
             return folder / usual
-    raise TokenmillError(f"{name} holds several .model files; name one, such as {models[0].name}.")
+    raise TokenmillError(f"{name} holds several tokenizers; name one, such as {models[0].name}.")
 
 
 def _own_models(saved: Saved, folder: Path) -> dict[str, bytes]:

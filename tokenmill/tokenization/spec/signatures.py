@@ -12,7 +12,6 @@ _SIGNATURES = {
     rb"(?s)PK\x03\x04|.{257}ustar[\0 ][0 ][0\0]": "an archive; unpack it",
     rb"GGUF[\1-\3]": "a GGUF model; save its tokenizer with transformers",
     rb"\x80[\2-\5]": "a Python pickle; save the tokenizer as a tokenizer.json",
-    rb"[\w+/]{2}== 0\r?\n": "a tiktoken vocabulary; convert it to a tokenizer.json",
 }
 _HEAD_BYTES = 512
 

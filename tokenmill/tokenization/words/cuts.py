@@ -1,62 +1,115 @@
-"""Cutting documents into chunks by a tokenizer's rule."""
+"""Cutting documents into chunks, at those of a few kinds of seam that a tokenizer allows."""
 
+import string
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from tokenmill.kernels.cut import FIRM, UNSURE, cut, cut_long, undo_unsure_cuts
-from tokenmill.kernels.ragged import Array, Ragged, concatenate, gather, offsets_of, ragged
-from tokenmill.kernels.utf8 import CODE_POINTS, code_points, spell, strings_of
+from tokenmill.kernels.cut import BITS_PER_PLACE, SEEN, Seams, cut, cut_long
+from tokenmill.kernels.ragged import Array, Ragged, lists_of
+from tokenmill.kernels.utf8 import CharacterTable, code_points
+from tokenmill.tokenization.words.boundaries import Boundaries
+from tokenmill.tokenization.words.normalizers import prepend
 
-_PRINTABLE_ASCII = np.arange(0x21, 0x7F)
+Judge = Callable[[Boundaries], Array]
+"""Says which boundaries are safe to cut at. It judges `after` apart, unless it `sees_after`."""
+
+_BEFORE, _AT, _AFTER = range(3)
+_ALPHANUMERIC = string.ascii_letters + string.digits
+_VISIBLE = _ALPHANUMERIC + string.punctuation
+_ANY = _VISIBLE + " \t\n\r"
+_NOT_ASCII = {_BEFORE: [0x80, 0xFF], _AT: [0xC0, 0xFF], _AFTER: [0x80, 0xFF]}
 
 
-@dataclass(frozen=True)
+class _Seam(NamedTuple):
+    places: tuple[str, str, str]
+    """The ASCII characters that may stand before a cut, at it, and after that."""
+    wide: int
+    """The place at which any other character may stand too, as it may in the last."""
+
+
+# Short chunks repeat more than long ones, so each of these seams saves time, above all on code.
+_SEAMS = (
+    _Seam((_VISIBLE, " ", _ANY), _BEFORE),
+    _Seam((_VISIBLE, "\n", _ANY), _BEFORE),
+    _Seam((_ALPHANUMERIC, string.punctuation, _ANY), _BEFORE),
+    _Seam(("\n", _VISIBLE + " \t", _ANY), _AT),
+    _Seam((" \t\n", " \t", _VISIBLE), _AFTER),
+)
+
+
 class Cuts:
-    """Where a tokenizer's documents can be cut, so that the chunks give the ids of the whole."""
+    """Where a tokenizer's documents can be cut, so that the chunks give the ids of the whole.
 
-    separators: str = ""
-    """A cut is before one of these. With none, a document is one chunk."""
-    firm: Callable[[str], str] | None = None
-    """Picks the firm characters from a string. If given, a separator needs one on each side."""
-    prepends: bool = False
-    """Whether each document first gets a space in front, as all its later chunks have."""
-    obstacle: str = ""
-    """Why there are no separators."""
-    longest: int | None = None
-    """If any two characters can be cut apart, the bytes after which a chunk is cut."""
+    With `prepends`, each document first gets a space in front, as all its later chunks have. With
+    `longest`, any two characters can be cut apart, and a chunk is cut after so many bytes.
+    """
 
-    def cutter(self) -> Callable[[Ragged], tuple[Ragged, Array]]:
-        """A function for one thread. It gives the chunks, and each document's first chunk."""
-        states = np.zeros(CODE_POINTS, np.uint8)
-        states[0] = UNSURE  # NUL stands for the end of a document.
+    def __init__(self, judge: Judge, *, prepends: bool = False, longest: int | None = None) -> None:
+        self._judge, self.prepends, self._longest = judge, prepends, longest
+        self._seams = [seam for seam in map(self._narrowed, _SEAMS) if all(seam.places)]
+        self._bits = CharacterTable(self._bits_of, np.uint32)
+        rows = [
+            _ranges(characters) + _NOT_ASCII[place] * (place in (seam.wide, _AFTER))
+            for seam in self._seams
+            for place, characters in enumerate(seam.places)
+        ]
+        self._kernel_seams = Seams(lists_of(rows, np.uint8), self._bits.values)
 
-        def learn(unseen: Array) -> None:
-            if self.firm and len(unseen):
-                states[unseen] = UNSURE
-                states[code_points(self.firm(spell(unseen)))] = FIRM
+    def __bool__(self) -> bool:
+        """Whether a document is ever cut."""
+        return bool(self._seams)
 
-        def cut_documents(documents: Ragged) -> tuple[Ragged, Array]:
-            if not self.separators:
-                return documents, np.arange(documents.rows + 1)
-            chunks, firsts = cut(
-                _prepend(documents) if self.prepends else documents, self.separators
-            )
-            if self.firm:
-                # A character is unsure in the batch that first has it: fewer cuts are as exact.
-                chunks, unseen = undo_unsure_cuts(chunks, firsts, states)
-                learn(unseen)
-            return cut_long(chunks, firsts, self.longest) if self.longest else (chunks, firsts)
+    def cut(self, documents: Ragged) -> tuple[Ragged, Array]:
+        """The chunks, and the index of each document's first chunk. Threads may share this."""
+        documents = prepend(" ", documents) if self.prepends else documents
+        while not (chunks := cut(documents, self._kernel_seams)):
+            self._bits.learn(documents)
+        return cut_long(*chunks, self._longest) if self._longest else chunks
 
-        learn(_PRINTABLE_ASCII)
-        return cut_documents
+    def _are_safe(self, seam: _Seam, places: list[Array]) -> Array:
+        """For each combination of the places' code points, whether a cut is safe."""
+        before, at, after = np.ix_(*places)
+        are_safe = self._judge(Boundaries(before, at, after, sees_after=seam.wide == _AFTER))
+        return np.broadcast_to(are_safe, list(map(len, places)))
+
+    def _narrowed(self, seam: _Seam) -> _Seam:
+        """Drop the character that does worst, again and again, until every cut is safe."""
+        places = [list(each) for each in seam.places]
+        are_safe = self._are_safe(seam, list(map(code_points, seam.places)))
+        while are_safe.any() and not are_safe.all():
+            shares = [are_safe.mean(tuple({0, 1, 2} - {place})) for place in range(len(places))]
+            place = int(np.argmin([each.min() for each in shares]))
+            is_kept = shares[place] > shares[place].min()
+            is_kept[1:] |= not is_kept.any()
+            are_safe = are_safe.compress(is_kept, place)
+            places[place] = np.compress(is_kept, places[place]).tolist()
+        before, at, after = ("".join(each) * bool(are_safe.any()) for each in places)
+        return seam._replace(places=(before, at, after))
+
+    def _bits_of(self, points: Array) -> Array:
+        bits, is_wide = np.full(len(points), SEEN, np.uint32), points >= 0x80
+        for number, seam in enumerate(self._seams):
+            for place, characters in enumerate(seam.places):
+                is_allowed = np.isin(points, code_points(characters))
+                if place in (seam.wide, _AFTER) and is_wide.any():
+                    is_allowed[is_wide] = self._may_stand(seam, place, points[is_wide])
+                bits |= is_allowed.astype(np.uint32) << BITS_PER_PLACE * place + number
+        return bits
+
+    def _may_stand(self, seam: _Seam, place: int, points: Array) -> Array:
+        places = list(map(code_points, seam.places))
+        if seam.wide != _AFTER:  # The last place is judged apart, so one example is enough.
+            others = (_BEFORE, _AT) if place == _AFTER else (_AFTER,)
+            places = [each[:1] if n in others else each for n, each in enumerate(places)]
+        places[place] = points
+        return np.asarray(self._are_safe(seam, places).all(tuple({0, 1, 2} - {place})))
 
 
-def _prepend(documents: Ragged) -> Ragged:
-    """A space before each document that is not empty."""
-    has_text = np.diff(documents.offsets) > 0
-    space_and_text = np.full((np.count_nonzero(has_text), 2), documents.rows, np.uint32)
-    space_and_text[:, 1] = np.flatnonzero(has_text)
-    parts = ragged(space_and_text.ravel(), offsets_of(2 * has_text))
-    return gather(concatenate(documents, strings_of(" ")), parts)
+def _ranges(characters: str) -> list[int]:
+    """The lowest and the highest code of each run of some ASCII characters."""
+    codes = set(characters.encode())
+    return sorted(
+        [n for n in codes if n - 1 not in codes] + [n for n in codes if n + 1 not in codes]
+    )

@@ -6,7 +6,15 @@ import numpy as np
 import sentencepiece
 
 from tokenmill.kernels.character_map import CharacterMap
-from tokenmill.kernels.ragged import Ragged, replace_rows, take
+from tokenmill.kernels.ragged import (
+    Ragged,
+    concatenate,
+    gather,
+    offsets_of,
+    ragged,
+    replace_rows,
+    take,
+)
 from tokenmill.kernels.utf8 import SeenCharacters, strings_of, texts_of
 from tokenmill.tokenization.spec import reference
 from tokenmill.tokenization.spec.components import REPEATED_SPACES, SPARE_SPACES, escape
@@ -53,6 +61,10 @@ def maps_characters(spec: Spec) -> bool:
     return spec["type"] in _BY_CHARACTER + _BY_CLUSTER
 
 
+def looks_at_clusters(spec: Spec) -> bool:
+    return spec["type"] in _BY_CLUSTER
+
+
 def joining(characters: str) -> str:
     """The characters that a normalizer may treat together with a neighbour."""
     decompose = reference.normalizer({"type": "NFKD"})
@@ -66,7 +78,9 @@ def normalizer_step(spec: Spec) -> Callable[[Ragged], Ragged]:
     """A function for one thread to use."""
     normalize = normalizer(spec)
     if maps_characters(spec):
-        return _by_table(normalize, has_clusters=spec["type"] in _BY_CLUSTER)
+        return _by_table(normalize, has_clusters=looks_at_clusters(spec))
+    if spec["type"] == "Prepend":
+        return lambda strings: prepend(spec["prepend"], strings)
     if spec.get("pattern") in (REPEATED_SPACES, SPARE_SPACES):
         needed = "  | $"
     elif spec["type"] == "Replace" and "String" in spec["pattern"]:
@@ -78,6 +92,15 @@ def normalizer_step(spec: Spec) -> Callable[[Ragged], Ragged]:
     return lambda strings: rewrite(
         strings, rows_matching(strings, needed), lambda text: [normalize(text)]
     )[0]
+
+
+def prepend(text: str, strings: Ragged) -> Ragged:
+    """The text before each string that is not empty."""
+    has_text = np.diff(strings.offsets) > 0
+    pairs = np.full((np.count_nonzero(has_text), 2), strings.rows, np.uint32)
+    pairs[:, 1] = np.flatnonzero(has_text)
+    parts = ragged(pairs.ravel(), offsets_of(2 * has_text))
+    return gather(concatenate(strings, strings_of([text])), parts)
 
 
 def _by_table(normalize: Callable[[str], str], *, has_clusters: bool) -> Callable[[Ragged], Ragged]:

@@ -1,24 +1,34 @@
-"""A tokenizer's normalizers and pre-tokenizers, as steps over distinct chunks."""
+"""A tokenizer's added tokens, normalizers and pre-tokenizers, as steps over distinct chunks."""
 
 import hashlib
 import json
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Protocol
 
 import numpy as np
 
-from tokenmill.kernels.metaspace import AT_RUNS, mark_spaces
-from tokenmill.kernels.ragged import Array, Ragged
-from tokenmill.tokenization.spec.components import with_stored_patterns
+from tokenmill.kernels.pair_split import Neighbours
+from tokenmill.kernels.ragged import Array, Ragged, without_first
+from tokenmill.kernels.utf8 import code_points
+from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.reference import Spec
+from tokenmill.tokenization.words.added_tokens import AddedToken, Segments, TokenFinder, as_words
+from tokenmill.tokenization.words.boundaries import Boundaries
 from tokenmill.tokenization.words.cuts import Cuts
-from tokenmill.tokenization.words.normalizers import normalizer_step
-from tokenmill.tokenization.words.pre_tokenizers import Splitter, pre_tokenizer_step
-from tokenmill.tokenization.words.safety import safe_cuts
+from tokenmill.tokenization.words.normalizers import normalizer, normalizer_step
+from tokenmill.tokenization.words.pre_tokenizers import (
+    BetweenTokens,
+    Metaspace,
+    Splitter,
+    Step,
+    steps_of,
+)
+from tokenmill.tokenization.words.safety import Normalizing
 
 _IRRELEVANT = ("type", "trim_offsets")
 _LONGEST_SHOWN = 200
+_LONGEST_CHUNK = 1 << 16
 
 
 class WordFinder(Protocol):
@@ -39,11 +49,12 @@ class WordRule:
     pre_tokenizers: tuple[Spec, ...]
     in_bytes: bool = False
     """Whether words stay bytes, though the last step is to write them in GPT-2's alphabet."""
-    marker: str | None = None
-    """A character that starts a word, since no merge joins it to another character before it."""
+    added: tuple[AddedToken, ...] = ()
+    last_split: Spec | Neighbours | None = None
+    """For a BPE whose pre-tokenizers leave spaces in its words: a split that changes no id."""
 
     def __getstate__(self) -> dict[str, object]:
-        """Without the cached cuts, which hold objects of the library's that cannot be pickled."""
+        """Without what is cached, which holds objects of the library's that cannot be pickled."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
@@ -53,30 +64,83 @@ class WordRule:
 
     @cached_property
     def cuts(self) -> Cuts:
-        return safe_cuts(self.normalizers, self.pre_tokenizers, self.marker)
+        if self._context:
+            return Cuts(lambda boundaries: np.array(False))
+        is_by_character = self == WordRule((), (components.CHARACTERS,))
+        longest = _LONGEST_CHUNK if is_by_character else None
+        return Cuts(self._are_safe, prepends=self._normalizing.prepends, longest=longest)
+
+    @property
+    def obstacle(self) -> str:
+        """Why the library must take whole documents. Empty if it need not."""
+        steps = [] if self.cuts else self._steps
+        return self._context or next((step.obstacle for step in steps if step.obstacle), "")
+
+    @property
+    def splits_at_spaces(self) -> bool:
+        """Whether the pre-tokenizers start a word at a space between two letters."""
+        boundary = Boundaries(code_points("a"), code_points(" "), code_points("a"), False)
+        for step in self._steps:
+            boundary = step.judge(boundary)
+        return bool(boundary.is_safe)
 
     def splitter(self) -> Splitter:
-        # Cutting has done the work of a first `Prepend`.
-        normalize = [normalizer_step(spec) for spec in self.normalizers[self.cuts.prepends :]]
-        steps = [
-            pre_tokenizer_step(
-                spec, keep_bytes=self.in_bytes and number == len(self.pre_tokenizers)
-            )
-            for number, spec in enumerate(self.pre_tokenizers, 1)
-        ]
-        if (marker := self.marker) and self.cuts.separators:
-            steps.append(lambda words: mark_spaces(words, marker, prefix=False, split=AT_RUNS))
+        normalize = [normalizer_step(spec) for spec in self.normalizers]
+        (raw, normalized), tokens = self._finders, as_words(self.added)
 
-        def split(strings: Ragged) -> tuple[Ragged, Array]:
-            first_words = np.arange(strings.rows + 1)
-            for normalizer in normalize:
-                strings = normalizer(strings)
-            for step in steps:
-                strings, first_parts = step(strings)
+        def split(chunks: Ragged) -> tuple[Ragged, Array]:
+            # A `Prepend` puts back the space that starts each chunk, unless a token comes first.
+            strings = without_first(chunks, 1) if self.cuts.prepends else chunks
+            segments = raw.find(Segments.whole(strings))
+            texts = reduce(lambda texts, step: step(texts), normalize, segments.texts)
+            segments = normalized.find(segments._replace(texts=texts))
+            words, first_words = segments.texts, np.arange(segments.texts.rows + 1)
+            for step in self._steps:
+                if isinstance(step, Metaspace) and step is self._steps[0]:
+                    words, first_parts = step.split(words, heads=segments.first_texts[:-1])
+                else:
+                    words, first_parts = step.split(words)
                 first_words = first_parts[first_words]
-            return strings, first_words
+            return segments.join(words, first_words, tokens)
 
         return split
+
+    def _are_safe(self, boundaries: Boundaries) -> Array:
+        raw, normalized = self._finders
+        boundaries = normalized.judge(self._normalizing.judge(raw.judge(boundaries)))
+        for step in self._steps:
+            boundaries = step.judge(boundaries)
+        return np.asarray(boundaries.is_safe)
+
+    @property
+    def _context(self) -> str:
+        """Why a step depends on text that may be any distance away."""
+        late = self.pre_tokenizers[0 if self.normalizers else 1 :]
+        if any(spec.get("prepend_scheme") == "first" for spec in late):
+            return "its Metaspace treats the start of a document apart"
+        return self._normalizing.obstacle
+
+    @cached_property
+    def _finders(self) -> tuple[TokenFinder, TokenFinder]:
+        steps = list(map(normalizer, self.normalizers)) if self.added else []
+
+        def normalize(text: str) -> str:
+            return reduce(lambda text, step: step(text), steps, text)
+
+        return TokenFinder(self.added, None), TokenFinder(self.added, normalize)
+
+    @cached_property
+    def _normalizing(self) -> Normalizing:
+        return Normalizing(self.normalizers, self.pre_tokenizers, self._finders)
+
+    @cached_property
+    def _steps(self) -> list[Step]:
+        steps: list[Step] = []
+        for number, spec in enumerate(self.pre_tokenizers, 1):
+            steps += steps_of(spec, keep_bytes=self.in_bytes and number == len(self.pre_tokenizers))
+        if isinstance(self.last_split, Neighbours):
+            return [*steps, BetweenTokens(self.last_split)]
+        return steps + steps_of(self.last_split) if self.last_split else steps
 
 
 def _describe(spec: Spec) -> str:
@@ -84,7 +148,7 @@ def _describe(spec: Spec) -> str:
     options = []
     for name, value in sorted(spec.items()):
         if value and name not in _IRRELEVANT:
-            text = with_stored_patterns(json.dumps(value, ensure_ascii=False))
+            text = components.with_stored_patterns(json.dumps(value, ensure_ascii=False))
             if len(text) > _LONGEST_SHOWN:
                 text = hashlib.sha256(text.encode()).hexdigest()[:12]
             options.append(name if value is True else f"{name}={text}")

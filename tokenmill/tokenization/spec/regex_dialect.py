@@ -6,7 +6,8 @@ the possessive `\\p{N}{1,3}+` as `(?:\\p{N}{1,3})+`, so that becomes `(?>\\p{N}{
 
 import re
 
-from tokenmill.errors import UsageError
+from tokenmill.errors import TokenmillError, UsageError
+from tokenmill.tokenization.spec import reference
 
 _TOKEN = re.compile(
     r"""\\[pPx]\{[^}]*\} | \\[pP]\w | \\x[\da-fA-F]{2} | \\u[\da-fA-F]{4} | \\U[\da-fA-F]{8} | \\.
@@ -21,6 +22,22 @@ _AMBIGUOUS = {
 }
 _ALL_WHITESPACE = [r"\s", "+", "+"]
 """No newline can follow this, so a `$` after it is the end of the text in every dialect."""
+
+
+def checked_regex(
+    regex: str | None, pattern: str | None = None, *, as_it_is: bool = False
+) -> str | None:
+    """A valid regex, in Oniguruma's spelling. `pattern` is the option that it stands in for."""
+    if not regex:
+        return None
+    if pattern:
+        raise UsageError("Give either --pattern or --regex, not both.")
+    regex = regex if as_it_is else to_oniguruma(regex)
+    try:
+        reference.check_regex(regex, "--regex is not a regular expression")
+    except TokenmillError as error:
+        raise UsageError(error) from None
+    return regex
 
 
 def to_oniguruma(regex: str) -> str:

@@ -2,16 +2,16 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from tokenmill.errors import MissingFileError, TokenmillError
-from tokenmill.models.base import Merges
 from tokenmill.settings.option import local_path
 from tokenmill.settings.options import MAX_VOCAB_SIZE
 from tokenmill.tokenization.spec.folder import as_json
 from tokenmill.tokenization.spec.signatures import check_signature
 
+Merges = Sequence[tuple[str, str]]
 VocabSource = str | os.PathLike[str] | Mapping[str, int] | Iterable[str]
 MergesSource = str | os.PathLike[str] | Iterable[str | tuple[str, str]]
 _MERGES_HEADER = "#version: 0.2"
@@ -19,6 +19,24 @@ _MERGES_HEADER = "#version: 0.2"
 
 def numbered(tokens: Iterable[str]) -> dict[str, int]:
     return {token: number for number, token in enumerate(dict.fromkeys(tokens))}
+
+
+def with_tokens(vocab: dict[str, int], tokens: Iterable[str]) -> dict[str, int]:
+    """The vocabulary, followed by those of the tokens that it lacks."""
+    missing = dict.fromkeys(token for token in tokens if token not in vocab)
+    first = max(vocab.values(), default=-1) + 1
+    return vocab | {token: number for number, token in enumerate(missing, first)}
+
+
+def every_merge(tokens: Sequence[str]) -> Merges:
+    """Every way to spell each token from two others, for a BPE that ranks tokens and not pairs."""
+    known = set(tokens)
+    return [
+        (token[:at], token[at:])
+        for token in tokens
+        for at in range(1, len(token))
+        if token[:at] in known and token[at:] in known
+    ]
 
 
 def size_of(vocab: Mapping[str, int]) -> int:
@@ -30,15 +48,14 @@ def bpe_files(vocab: Mapping[str, int], merges: Merges) -> dict[str, bytes]:
     return {"vocab.json": as_json(vocab), "merges.txt": "\n".join(lines).encode()}
 
 
-def read_vocab(source: VocabSource) -> dict[str, int]:
+def read_vocab(source: VocabSource, *, by_line: bool = False) -> dict[str, int]:
     """From a vocab.json, a vocab.txt, a mapping from tokens to ids, or the tokens in order."""
     name, content = "The vocabulary", source
     if isinstance(source, str | os.PathLike):
         name, text = os.fspath(source), _read(source)
         try:
-            content = (
-                text.removesuffix("\n").split("\n") if name.endswith(".txt") else json.loads(text)
-            )
+            by_line = by_line or (name.endswith(".txt") and text[:2] != '{"')
+            content = text.rstrip("\n").split("\n") if by_line else json.loads(text)
         except ValueError as error:
             raise TokenmillError(f"{name}: not valid JSON: {error}.") from None
     if isinstance(content, Mapping):

@@ -1,0 +1,1 @@
+"""Tokenizers in other formats, each of which is converted to a tokenizer.json as it is read."""

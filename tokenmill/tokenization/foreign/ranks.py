@@ -1,0 +1,159 @@
+"""Reading tiktoken's ranks, and Mistral's tekken.json, which holds such ranks.
+
+tiktoken takes a whole word that is a token. In any other word it joins the two neighbours that
+spell the token of the lowest rank, again and again. A BPE with `ignore_merges`, and a merge for
+every way to spell a token from two others, does the same.
+"""
+
+import base64
+import binascii
+import re
+from collections.abc import Mapping, Sequence
+from itertools import count
+
+import msgspec
+
+from tokenmill.errors import TokenmillError, UsageError
+from tokenmill.settings.options import MAX_VOCAB_SIZE
+from tokenmill.tokenization import assembly
+from tokenmill.tokenization.automaton import Automaton, automaton_of
+from tokenmill.tokenization.foreign.supplied import Supplied
+from tokenmill.tokenization.spec import components
+from tokenmill.tokenization.spec.byte_level import CHARACTERS, token_of
+from tokenmill.tokenization.spec.patterns import byte_level_steps
+from tokenmill.tokenization.spec.reference import Spec
+from tokenmill.tokenization.spec.regex_dialect import checked_regex
+from tokenmill.tokenization.spec.roles import reserved_tokens
+from tokenmill.tokenization.spec.vocab_files import every_merge
+
+RANKS = re.compile(rb"(\xef\xbb\xbf)?\s*[\w+/]{2}==[ \t]+\d+\s")
+"""How a file of ranks starts: with one byte in base64."""
+_NUMBERED = re.compile(r"(?s)(.+)=([0-9]{1,8})")
+_FIRST_TEKKEN_TOKENS = (
+    "<unk> <s> </s> [INST] [/INST] [AVAILABLE_TOOLS] [/AVAILABLE_TOOLS] [TOOL_RESULTS] "
+    "[/TOOL_RESULTS] [TOOL_CALLS] [IMG] <pad> [IMG_BREAK] [IMG_END] [PREFIX] [MIDDLE] [SUFFIX] "
+    "[SYSTEM_PROMPT] [/SYSTEM_PROMPT] [TOOL_CONTENT]"
+)
+"""The special tokens of a tekken.json that lists none."""
+
+
+class RanksConfig(msgspec.Struct):
+    """The arguments of `tiktoken.Encoding` and of its `encode`, in the file beside saved ranks."""
+
+    pat_str: str
+    special_tokens: dict[str, int] = {}
+    allowed_special: list[str] = []
+
+
+class _TekkenConfig(msgspec.Struct):
+    pattern: str
+    default_vocab_size: int
+    default_num_special_tokens: int
+
+
+class _TekkenToken(msgspec.Struct):
+    rank: int
+    token_bytes: bytes = b""
+    token_str: str | None = None
+
+
+class _Tekken(msgspec.Struct):
+    config: _TekkenConfig
+    vocab: list[_TekkenToken]
+    special_tokens: list[_TekkenToken] | None = None
+
+
+def from_ranks(
+    data: bytes, name: str, supplied: Supplied, beside: bytes | None, declared: Mapping[str, int]
+) -> dict[str, bytes]:
+    """`beside` is a `RanksConfig`, and `declared` the tokens that a config of transformers adds."""
+    subject = f"{name} holds tiktoken's ranks"
+    supplied.allow(subject, "pattern", "regex", "special_tokens", "reserved_tokens")
+    try:
+        config = (
+            msgspec.json.decode(beside.decode("utf-8-sig"), type=RanksConfig) if beside else None
+        )
+    except ValueError as error:
+        raise TokenmillError(f"{name}: the tiktoken.json beside it is broken: {error}.") from None
+    config = config or RanksConfig("", dict(declared))
+    if not (supplied.pattern or supplied.regex or config.pat_str):
+        raise UsageError(
+            f"{subject}, which do not say how to split words. Give `encode` or "
+            "`Tokenizer.from_file` its --pattern, such as llama3 or o200k, or its --regex."
+        )
+    regex = checked_regex(
+        supplied.regex or ("" if supplied.pattern else config.pat_str), supplied.pattern
+    )
+    vocab, special = _read_ranks(data, name), dict(config.special_tokens)
+    listed = supplied.special_tokens or ()
+    special |= {found[1]: int(found[2]) for found in map(_NUMBERED.fullmatch, listed) if found}
+    others = [each for each in listed if not (_NUMBERED.fullmatch(each) or each in special)]
+    others += reserved_tokens(supplied.reserved_tokens, {*special, *others})
+    taken = {*vocab.values(), *special.values()}
+    special |= zip(dict.fromkeys(others), (n for n in count() if n not in taken), strict=False)
+    return _assemble(name, vocab, special, _steps(supplied.pattern, regex), config.allowed_special)
+
+
+def from_tekken(text: str, name: str, supplied: Supplied) -> dict[str, bytes]:
+    """The special tokens take the first ids, and the ranks follow as far as the size allows."""
+    supplied.allow(f"{name} is a tekken.json")
+    try:
+        tekken = msgspec.json.decode(text, type=_Tekken)
+    except ValueError as error:
+        raise TokenmillError(f"{name}: not a tekken.json: {error}.") from None
+    first, size = tekken.config.default_num_special_tokens, tekken.config.default_vocab_size
+    names = [each.token_str or "" for each in tekken.special_tokens or ()]
+    names = _FIRST_TEKKEN_TOKENS.split() if tekken.special_tokens is None else names
+    kept = tekken.vocab[: size - first]
+    vocab = {token_of(each.token_bytes): first + each.rank for each in kept}
+    is_whole = len(names) <= first < size <= MAX_VOCAB_SIZE
+    if not is_whole or list(vocab.values()) != list(range(first, size)):
+        raise TokenmillError(f"{name}: its tokens are not the {size:,} that its config promises.")
+    names += [f"<SPECIAL_{number}>" for number in range(len(names), first)]
+    steps = _steps(None, checked_regex(tekken.config.pattern))
+    return _assemble(name, vocab, dict(zip(names, count())), steps)
+
+
+def _read_ranks(data: bytes, name: str) -> dict[str, int]:
+    vocab = {}
+    for number, line in enumerate(data.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
+        try:
+            if line.strip():
+                token, rank = line.split()
+                vocab[token_of(base64.b64decode(token, validate=True))] = int(rank)
+        except (ValueError, binascii.Error):
+            raise TokenmillError(
+                f"{name}, line {number}: not a token in base64 and its rank."
+            ) from None
+    vocab.pop("", None)  # Whisper's ranks end in an empty token.
+    return vocab
+
+
+def _steps(pattern: str | None, regex: str | None) -> list[Spec]:
+    """tiktoken drops any text that its pattern does not match."""
+    steps = byte_level_steps(pattern or "gpt2", regex)
+    if regex and not (isinstance(table := automaton_of(regex), Automaton) and table.leaves_no_gap):
+        steps[0] = components.split_on({"Regex": regex}, "Removed", invert=True)
+    return steps
+
+
+def _assemble(
+    name: str,
+    vocab: dict[str, int],
+    special: dict[str, int],
+    steps: list[Spec],
+    ordinary: Sequence[str] = (),
+) -> dict[str, bytes]:
+    if missing := [byte for byte, letter in enumerate(CHARACTERS) if letter not in vocab]:
+        raise TokenmillError(f"{name} has no rank for the byte {missing[0]}; is it cut short?")
+    for token in special.keys() & {"", *vocab}:
+        raise UsageError(f"{name}: the special token {token!r} is spelled as an ordinary one is.")
+    ids = [*vocab.values(), *special.values()]
+    if len(set(ids)) < len(ids) or not 0 <= min(ids) <= max(ids) < MAX_VOCAB_SIZE:
+        raise TokenmillError(f"{name}: each token, special ones too, needs an id of its own.")
+    merges = every_merge(sorted(vocab, key=vocab.__getitem__))
+    model = {"type": "BPE", "ignore_merges": True, "vocab": vocab | special, "merges": merges}
+    added = [
+        components.added_token(*each, special=each[0] not in ordinary) for each in special.items()
+    ]
+    return assembly.assemble_byte_level(steps, model, added)
