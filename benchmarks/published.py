@@ -1,5 +1,5 @@
-"""Time `encode` with some tokenizer.json files beside gigatoken and `tokenizers` 1, and the main job
-with o200k's pattern beside GPT-2's.
+"""Time `encode` with some tokenizer.json files beside gigatoken and `tokenizers` 1, and the main
+job with o200k's pattern beside GPT-2's.
 
     uv run --group bench benchmarks/published.py 'it/*.gz' 'code/*.gz' --tokenizers *.json
 

@@ -63,7 +63,7 @@ def encode(settings: Settings) -> Summary:
             for n, data in backend.complete_files().items()
         }
         plan = plan_afresh(intake.changes, intake.divider)
-        portions = portions_of(job, intake, plan.to_read)
+        portions = portions_of(job, intake, plan.to_read, finely=True)
         shards, encoded = write_shards(job, intake, folder / saved.main_file, plan, portions)
         check_inputs(job, intake, shards.inputs or ())
         phases = [Contents(Totals(vocab_size=backend.vocab_size), files), shards]
@@ -96,7 +96,7 @@ def update(job: Job, intake: Intake, main_file: str) -> Summary:
         plan = plan_afresh(changes, intake.divider)
     else:
         plan = plan_additions(earlier, changes, intake.divider)
-    portions = portions_of(job, intake, plan.to_read)
+    portions = portions_of(job, intake, plan.to_read, finely=True)
     shards, encoded = write_shards(job, intake, folder / "tokenizer" / main_file, plan, portions)
 
     def file_of(name: str) -> Place:

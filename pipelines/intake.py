@@ -81,7 +81,9 @@ def take_in(job: Job, recipe: Recipe, on_missing: str) -> Intake:
     )
 
 
-def portions_of(job: Job, intake: Intake, shards: Sequence[Shard]) -> list[FilePortion]:
+def portions_of(
+    job: Job, intake: Intake, shards: Sequence[Shard], *, finely: bool = False
+) -> list[FilePortion]:
     """Share the shards out, and run whatever must come before their reading."""
     if not shards:
         return []
@@ -90,7 +92,8 @@ def portions_of(job: Job, intake: Intake, shards: Sequence[Shard]) -> list[FileP
     job.runner.prepare(places, len(shards))
     held_out = _hash_held_out(job, intake, shards) if job.settings.rules > 1 else []
     shards = _unpack(job, shards, intake.reading, workers)
-    return [FilePortion(some, intake.reading, held_out) for some in apportion(shards, workers)]
+    portions = apportion(shards, workers, finely=finely)
+    return [FilePortion(some, intake.reading, held_out) for some in portions]
 
 
 def check_inputs(

@@ -1,5 +1,6 @@
 """Tokenizers that others trained, or that the reference libraries train here."""
 
+import base64
 import io
 import json
 
@@ -130,6 +131,18 @@ def gemma(texts):
 
 
 LAYOUTS = [llama2, llama3, gpt_oss, bloom, deepseek, olmo2, falcon, neox, gemma]
+
+
+def ranks_of(path):
+    lines = map(bytes.split, path.read_bytes().splitlines())
+    return {base64.b64decode(token): int(rank) for token, rank in lines}
+
+
+def write_ranks(path, ranks):
+    path.parent.mkdir(exist_ok=True)
+    ordered = sorted(ranks, key=lambda token: (len(token) > 1, ranks[token]))
+    path.write_bytes(b"".join(b"%b %d\n" % (base64.b64encode(t), ranks[t]) for t in ordered))
+    return path
 
 
 def like_ours(folder, model, trainer, texts):

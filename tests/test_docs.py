@@ -14,6 +14,7 @@ from unittest import mock
 
 import pytest
 from helpers import ROOT, SAMPLE, read_texts, rows_of, write_corpus
+from layouts import write_ranks
 
 import tokenmill
 from tokenmill.cli import exit_status
@@ -21,11 +22,11 @@ from tokenmill.cli import exit_status
 FROZEN = ROOT / "tests/released/examples"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(FROZEN.glob("*.md"))]
 NOT_RUN = re.compile(
-    r"(?i:flink|spark|airflow|torch)|cluster|sbatch|train_model|benchmarks/|--dataset |\w://"
+    r"(?i:flink|spark|airflow|torch)|cluster|sbatch|train_model|extend_embeddings|benchmarks/|--dataset |\w://"
     r"|^(uv|pip|git|mvn|pytest|scripts/|\.ci/)"
 )
 """What needs a cluster, a cloud, a large download or another program, or installs or tests."""
-HUB_NAME = re.compile(r"--(tokenizer|extend|compare) (?!examples/|\S*/tokenizer)[\w-]+/")
+HUB_NAME = re.compile(r"--(tokenizer|extend|like|compare) (?!examples/|\S*/tokenizer)[\w-]+/")
 
 
 def steps_of(markdown):
@@ -43,7 +44,7 @@ def steps_of(markdown):
 def run_step(step, names):
     language, code = step
     if language == "python":
-        exec(re.sub(r"^(?=\w+ == )", "assert ", code), names)
+        exec(re.sub(r"(?m)^(?=\w+ == )", "assert ", code), names)
         return
     program, *arguments = shlex.split(code, comments=True) or [""]
     is_plain = {">", ">>", "|", "&&"}.isdisjoint(arguments)
@@ -69,6 +70,8 @@ def set_the_scene(code):
         )
     if re.search(r"(verify|report|show|cat) out\b", code) and "--output out " not in code:
         tokenmill.run(SAMPLE, "out", vocab_size=500, format="bin" if ".bin" in code else "parquet")
+    if "original/tokenizer.model" in code:
+        write_ranks(Path("original/tokenizer.model"), {bytes([n]): n for n in range(256)})
     if "row == " not in code:
         return {}
     import transformers

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tokenmill.tokenization.encoding.plain_text import hide_special_tokens
 from tokenmill.tokenization.encoding.word_models import BYTE_TOKENS, word_model
 from tokenmill.tokenization.spec import components, reference
+from tokenmill.tokenization.spec.folder import Saved
 from tokenmill.tokenization.spec.parsing import parse, spelled_out
 from tokenmill.tokenization.spec.vocab_files import numbered
 from tokenmill.tokenization.words import WordRule
@@ -19,7 +20,7 @@ words = st.lists(st.text("aaabbé語x🐈", max_size=20), max_size=10)
 
 def check(model, some_words):
     spec = {"model": model, "added_tokens": [components.added_token("<unk>", 0)]}
-    spec = hide_special_tokens(parse(json.dumps(spec), "made up"))
+    spec = hide_special_tokens(parse(Saved({"tokenizer.json": json.dumps(spec).encode()})))
     library = reference.Tokenizer(
         json.dumps(spec | {"model": spelled_out(spec["model"])}), "made up"
     )

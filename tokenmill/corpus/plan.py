@@ -18,7 +18,7 @@ Item = TypeVar("Item")
 LARGEST_BYTES, _SMALL_BYTES, _SMALLEST_BYTES = 256 << 20, 16 << 20, 2 << 20
 _SHARDS, _FEWEST_SHARDS = 64, 8
 _USUAL_COMPRESSION = 3
-_PORTIONS_FOR_EACH_WORKER = 4
+_PORTIONS_FOR_EACH_WORKER = {False: 4, True: 32}
 CLUSTER_WORKERS = 64
 """The number of workers to plan for when a cluster's size is unknown."""
 _MOST_PASSES = 3
@@ -86,13 +86,16 @@ def worth_unpacking(shards: Sequence[Shard], workers: int) -> dict[InputFile, Se
     }
 
 
-def apportion(shards: Sequence[Shard], workers: int) -> list[list[Shard]]:
-    """The shards of each portion. Every worker gets several portions, if there are enough."""
+def apportion(shards: Sequence[Shard], workers: int, *, finely: bool = False) -> list[list[Shard]]:
+    """The shards of each portion. Every worker gets several portions, if there are enough.
+
+    Counting numbers each portion's chunks anew. Encoding alone does not, so it is shared `finely`.
+    """
     units: list[list[Shard]] = []
     for run, passes in _passes(shards, workers):
         passes = min(passes, _MOST_PASSES if run[0].ranges[0].file.place.CAN_SEEK else 1)
         units += (run[a:b] for a, b in pairwise(len(run) * n // passes for n in range(passes + 1)))
-    room = min(text_bytes_in(shards) / workers / _PORTIONS_FOR_EACH_WORKER, LARGEST_BYTES)
+    room = min(text_bytes_in(shards) / workers / _PORTIONS_FOR_EACH_WORKER[finely], LARGEST_BYTES)
     return [[s for unit in run for s in unit] for run in _runs(units, text_bytes_in, room)]
 
 

@@ -31,6 +31,7 @@ SEEN = 1 << PLACES * BITS_PER_PLACE
 
 _ONE = unsigned(1)
 _UNROLLED = 16
+_TILE_BLOCKS = 128
 
 
 class Seams(NamedTuple):
@@ -48,24 +49,28 @@ def cut(documents: Ragged, seams: Seams) -> tuple[Ragged, Array] | None:
     """
     cuts = padded(documents.offsets[-1], np.int64)
     first_chunks = np.zeros_like(documents.offsets)
-    if not _cut(documents, seams, cuts, first_chunks):
+    if not _cut(documents, seams, np.empty((3, _TILE_BLOCKS), np.uint64), cuts, first_chunks):
         return None
     return Ragged(documents.values, cuts[: first_chunks[-1] + 1]), first_chunks
 
 
 @inline
-def _candidates(text: Array, block: int, ranges: Ragged) -> int:
-    candidates = unsigned(0)
-    for first in range(0, len(ranges.offsets) - 1, PLACES):
-        in_seam = ~unsigned(0)
-        for place in range(PLACES):
-            in_place, row = unsigned(0), unsigned(first + place)
-            for low in range(ranges.offsets[row], ranges.offsets[row + _ONE], 2):
-                lowest, highest = ranges.values[unsigned(low)], ranges.values[unsigned(low + 1)]
-                in_place |= bytes_between(text, block + place - 1, lowest, highest)
-            in_seam &= in_place
-        candidates |= in_seam
-    return candidates
+def _find_candidates(text: Array, start: int, blocks: int, ranges: Ragged, masks: Array) -> None:
+    """Fill a mask for each of some blocks. Each range is compared with all of them in one loop."""
+    candidates, in_seam, in_place = masks[0], masks[1], masks[2]
+    for block in range(blocks):
+        candidates[block] = in_place[block] = 0
+    for row in range(len(ranges.offsets) - 1):
+        place = row % PLACES
+        for low in range(ranges.offsets[row], ranges.offsets[row + 1], 2):
+            lowest, highest = ranges.values[low], ranges.values[low + 1]
+            for block in range(blocks):
+                at = start + place - 1 + block * BLOCK_BYTES
+                in_place[unsigned(block)] |= bytes_between(text, at, lowest, highest)
+        for block in range(blocks):
+            in_seam[block] = in_place[block] & in_seam[block] if place else in_place[block]
+            candidates[block] |= in_seam[block] if place == PLACES - 1 else unsigned(0)
+            in_place[block] = 0
 
 
 @inline
@@ -81,13 +86,18 @@ def _bits_around(text: Array, at: int, stop: int, bits: Array) -> int:
 
 
 @kernel
-def _cut(documents: Ragged, seams: Seams, cuts: Array, first_chunks: Array) -> bool:
+def _cut(documents: Ragged, seams: Seams, masks: Array, cuts: Array, first_chunks: Array) -> bool:
     text, offsets = documents
     document = cuts[0] = 0
     while document < len(offsets) and offsets[document] == 0:
         document += 1
     found, holder = 1, document
     for block in range(1, offsets[-1] + 1, BLOCK_BYTES):
+        in_tile = block // BLOCK_BYTES % _TILE_BLOCKS
+        if not in_tile:
+            blocks = min((offsets[-1] - block) // BLOCK_BYTES + 1, _TILE_BLOCKS)
+            _find_candidates(text, block, blocks, seams.ranges, masks)
+
         # A document's last byte has no character after it, and so is never cut off.
         starts, lasts, next_document = unsigned(0), unsigned(0), document
         while next_document < len(offsets) and offsets[next_document] <= block + BLOCK_BYTES:
@@ -95,7 +105,7 @@ def _cut(documents: Ragged, seams: Seams, cuts: Array, first_chunks: Array) -> b
             starts |= _ONE << distance if distance < BLOCK_BYTES else unsigned(0)
             lasts |= _ONE << distance - _ONE if distance else unsigned(0)
             next_document += 1
-        mask = _candidates(text, block, seams.ranges) & ~lasts & ~starts
+        mask = masks[0, unsigned(in_tile)] & ~lasts & ~starts
         if offsets[-1] < block + BLOCK_BYTES:
             mask &= (_ONE << unsigned(offsets[-1] - block)) - _ONE
 

@@ -47,12 +47,13 @@ class _Table(NamedTuple):
 
 
 class Dictionary:
-    """Gives each distinct string the next free id."""
+    """Gives each distinct string the next free id. `room` is how many bytes it may come to."""
 
-    def __init__(self) -> None:
+    def __init__(self, room: int = 0) -> None:
         self._size, self._long = 0, RaggedBuilder(np.uint8)
         self._slots = np.zeros(1, np.uint32)
-        self._keys = np.array([(0, _NO_STRING)], _KEY)
+        self._keys = np.empty(1 + room // _KEY.itemsize, _KEY)  # Backed only as it is written.
+        self._keys[0] = 0, _NO_STRING
         self._lookups = np.empty(_GROUP, _LOOKUP)
         self._unsure = np.empty(_GROUP, np.uint32)
 
@@ -130,14 +131,19 @@ def _is_long_string(strings: Ragged, row: int, data: Array, start: int, stop: in
 
 
 @inline
+def _long_row(key: Any) -> int:
+    """A long string's row, or zero for a short one."""
+    return signed(max(key.high, _LONG) - _LONG)
+
+
+@inline
 def _probe(table: _Table, lookup: Any, data: Array, start: int, stop: int) -> int:
     """The slot that has `data[start:stop]`, or else the free one where it belongs."""
     slot: int = lookup.slot
     while table.slots[slot]:
         key = table.keys[table.slots[slot]]
         if (key.low == lookup.low and min(key.high, _LONG) == lookup.high) and (
-            key.high < _LONG
-            or _is_long_string(table.long, signed(key.high - _LONG), data, start, stop)
+            key.high < _LONG or _is_long_string(table.long, _long_row(key), data, start, stop)
         ):
             break
         slot = _slot(table.slots, slot + unsigned(1))
@@ -195,6 +201,15 @@ def _add(
             doubts += unsigned(
                 (key.low != lookup.low) | (key.high != lookup.high) | (key.high >= _LONG)
             )
+
+        # What settles a doubt is as a rule the next slot's key, or a long string's bytes.
+        for doubt in range(doubts):
+            slot = lookups[unsure[doubt]].slot
+            prefetch(keys, slots[_slot(slots, slot + unsigned(1))])
+            prefetch(long.offsets, _long_row(keys[slots[slot]]))
+        for doubt in range(doubts):
+            row = _long_row(keys[slots[lookups[unsure[doubt]].slot]])
+            prefetch(long.values, long.offsets[unsigned(row)])
 
         for doubt in range(doubts):
             row = unsure[doubt]

@@ -12,6 +12,7 @@ from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from tokenmill.corpus.documents import Documents, Labels
 from tokenmill.kernels.arrow import offsets_in, strings_from_arrow
@@ -46,13 +47,19 @@ def chunk(batches: Iterable[Documents], rule: WordFinder) -> Iterator[ChunkBatch
         if chunks.nbytes + words.nbytes > DICTIONARY_BYTES:
             chunks, words = Dictionary(), Dictionary()
         is_fresh = not len(chunks)
-        documents = (strings_from_arrow(texts[run]) for run in _runs(offsets_in(texts)))
-        chunk_ids, new = _numbered(map(cut, documents), chunks)
-        new_chunks = (new.slice(run.start, run.stop) for run in _runs(new.offsets))
-        yield ChunkBatch(chunk_ids, *_numbered(map(split, new_chunks), words), is_fresh, labels)
+        chunk_ids, new = numbered(map(cut, documents_in_runs(texts)), chunks)
+        yield ChunkBatch(chunk_ids, *numbered(map(split, in_runs(new)), words), is_fresh, labels)
 
 
-def _numbered(
+def documents_in_runs(texts: pa.Array) -> Iterator[Ragged]:
+    return (strings_from_arrow(texts[run]) for run in _runs(offsets_in(texts)))
+
+
+def in_runs(strings: Ragged) -> Iterator[Ragged]:
+    return (strings.slice(run.start, run.stop) for run in _runs(strings.offsets))
+
+
+def numbered(
     divided: Iterable[tuple[Ragged, Array]], dictionary: Dictionary
 ) -> tuple[Ragged, Ragged]:
     """For each string that was cut or split, the ids of its parts; and the parts that were new."""

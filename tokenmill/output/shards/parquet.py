@@ -1,14 +1,14 @@
 """Parquet, with a row for each document or else packed."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tokenmill.errors import TokenmillError
-from tokenmill.kernels.arrow import offsets_in
+from tokenmill.kernels.arrow import numbers_from_arrow, offsets_in
 from tokenmill.output.shards import packing
 from tokenmill.output.shards.layout import Format, Layout, Write
 from tokenmill.storage import Place
@@ -34,9 +34,18 @@ _OPTIONS = {
 }
 
 
-class _RowGroups:
-    def __init__(self, writer: pq.ParquetWriter) -> None:
-        self._writer = writer
+_SAMPLES, _PAGE_TOKENS, _PLAIN_BYTES = 6, 1 << 15, 1.4
+"""zstd finds repeated passages in plain ids, but not in a dictionary's packed bits. Where some
+pages of plain ids take under so many bytes for each, as code does, plain is smaller and faster."""
+
+
+class _RowGroups(ExitStack):
+    """As an `ExitStack`, it holds the writer, which opens once there are ids to choose by."""
+
+    def __init__(self, sink: pa.NativeFile, schema: pa.Schema) -> None:
+        super().__init__()
+        self._sink, self._schema = sink, schema
+        self._writer: pq.ParquetWriter | None = None
         self._batches: list[pa.RecordBatch] = []
         self._size = 0
 
@@ -51,9 +60,22 @@ class _RowGroups:
             self.flush()
 
     def flush(self) -> None:
+        if self._writer is None:
+            coded = self._schema.names[1:] if _repeats_itself(self._batches) else True
+            writer = pq.ParquetWriter(self._sink, self._schema, use_dictionary=coded, **_OPTIONS)
+            self._writer = self.enter_context(writer)
         if self._size:
             self._writer.write_table(pa.Table.from_batches(self._batches))
         self._batches, self._size = [], 0
+
+
+def _repeats_itself(batches: list[pa.RecordBatch]) -> bool:
+    some = batches[:: len(batches) // _SAMPLES + 1]
+    samples = (batch.column(0).flatten()[:_PAGE_TOKENS] for batch in some)
+    pages = [numbers_from_arrow(each, f"u{each.type.byte_width}") for each in samples]
+    codec = pa.Codec(_OPTIONS["compression"], _OPTIONS["compression_level"])
+    size = sum(len(codec.compress(page.astype(np.int32))) for page in pages)
+    return size < _PLAIN_BYTES * sum(map(len, pages))
 
 
 def _check_fits(tokens: int) -> None:
@@ -68,8 +90,7 @@ def _check_fits(tokens: int) -> None:
 def _writing(files: list[Writer], layout: Layout) -> Iterator[Write]:
     schema = packing.schema(layout) if layout.pack else layout.schema
     sink = pa.BufferedOutputStream(pa.PythonFile(files[0], "w"), _WRITE_BYTES)
-    with sink, pq.ParquetWriter(sink, schema, **_OPTIONS) as writer:
-        groups = _RowGroups(writer)
+    with sink, _RowGroups(sink, schema) as groups:
         if layout.pack:
             packer = packing.Packer(layout)
             yield lambda rows: groups.add(packer.pack(rows.ids))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from tokenmill.corpus.documents import Documents
-from tokenmill.kernels.arrow import lists_to_arrow, strings_from_arrow
+from tokenmill.kernels.arrow import lists_to_arrow
 from tokenmill.kernels.ragged import (
     Array,
     Ragged,
@@ -17,11 +17,10 @@ from tokenmill.kernels.ragged import (
     offsets_of,
     ragged,
 )
-from tokenmill.kernels.utf8 import texts_of
-from tokenmill.tokenization.chunking import ChunkBatch, chunk
+from tokenmill.tokenization.chunking import ChunkBatch, documents_in_runs
 from tokenmill.tokenization.encoding.backend import Backend
+from tokenmill.tokenization.encoding.caches import SharedCaches
 from tokenmill.tokenization.encoding.json_backend import JsonBackend
-from tokenmill.tokenization.encoding.memo import SharedMemo
 from tokenmill.tokenization.encoding.sentencepiece_backend import SentencePieceBackend
 from tokenmill.tokenization.encoding.template import RowOptions, ends_of
 from tokenmill.tokenization.rows import Rows, id_type
@@ -42,6 +41,7 @@ class Encoder:
         self.backend = backend
         self.before, self.after = ends_of(backend, options)
         self._dtype = id_type(backend.vocab_size)
+        self._caches = SharedCaches(backend)
         self._may_repeat_eos = options.add_eos and options.parse_special_tokens
 
     @property
@@ -71,17 +71,23 @@ class Encoder:
 
     def encode(self, batches: Iterable[Documents]) -> Iterator[Rows]:
         """Encode the batches of a portion."""
-        if self.backend.obstacle:
-            for texts, labels in batches:
-                yield Rows(self._whole(strings_from_arrow(texts)), labels)
-        else:
-            yield from self.encode_chunks(chunk(batches, self.backend.word_rule))
+        for texts, labels in batches:
+            if self.backend.obstacle:
+                yield Rows(lists_of(self.encode_texts(texts.to_pylist()), self._dtype), labels)
+                continue
+            chunks = map(self.backend.word_rule.cuts.cut, documents_in_runs(texts))
+            with self._caches.borrowed() as caches:
+                ids = caches.chunks.tokens_of(chunks, self.before, self.after)
+            yield Rows(self._with_one_eos(ids), labels)
 
     def encode_chunks(self, batches: Iterable[ChunkBatch]) -> Iterator[Rows]:
+        """Encode batches that counting has cut and split already."""
         for batch in batches:
             if batch.is_fresh:
                 words, chunks = RaggedBuilder(self._dtype), RaggedBuilder(self._dtype)
-            words.append(self._tokenize(batch.new_words))
+            with self._caches.borrowed() as caches:
+                each_alone = batch.new_words, np.arange(batch.new_words.rows + 1)
+                words.append(caches.words.tokens_of([each_alone]))
             chunks.append(gather(words.filled, batch.new_chunks))
             ids = gather(chunks.filled, batch.documents, self.before, self.after)
             yield Rows(self._with_one_eos(ids), batch.labels)
@@ -100,15 +106,6 @@ class Encoder:
         lengths, lasts = np.diff(rows.offsets), rows.offsets[1:] - len(self.after) - 1
         repeats = (lengths > len(self.before + self.after)) & (rows.values[lasts] == self.after[-1])
         return ragged(np.delete(rows.flat, lasts[repeats]), offsets_of(lengths - repeats))
-
-    @functools.cached_property
-    def _tokenize(self) -> SharedMemo:
-        return SharedMemo(self.backend.tokenize)
-
-    def _whole(self, documents: Ragged) -> Ragged:
-        return lists_of(
-            self.encode_texts(texts_of(documents)) if documents.rows else [], self._dtype
-        )
 
 
 def load_encoder(saved: Saved, options: RowOptions = _AS_SAVED) -> Encoder:

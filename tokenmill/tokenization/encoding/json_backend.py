@@ -1,6 +1,5 @@
 """A tokenizer.json, whose owner is `tokenizers`."""
 
-import codecs
 import json
 import threading
 from collections.abc import Callable, Sequence
@@ -37,10 +36,8 @@ _BART_RULE = WordRule((), (byte_level(use_regex=True),), in_bytes=True)
 _OVERRIDES = ("tokenizer_class", "auto_map", "add_bos_token", "add_eos_token")
 
 
-@lru_cache(maxsize=1)
-def _parse(saved: Saved) -> Spec:
-    """A job loads its tokenizer and then its copy, which differs only in the config."""
-    return parse(with_current_patterns(saved.text(SPEC)), saved.name)
+_parse = lru_cache(maxsize=1)(parse)
+"""A job loads its tokenizer and then its copy, which differs only in the config."""
 
 
 class JsonBackend:
@@ -129,7 +126,7 @@ class JsonBackend:
         return word_model(model, self.word_rule)
 
     def complete_files(self) -> dict[str, bytes]:
-        files = self._saved.files | {SPEC: self._saved.files[SPEC].removeprefix(codecs.BOM_UTF8)}
+        files = self._saved.files | {SPEC: self._saved.data(SPEC)}
         config = self._config
         # Most classes put steps of their own in place of the file's, and so may give other ids.
         is_bart = (

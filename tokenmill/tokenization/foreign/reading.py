@@ -17,6 +17,7 @@ NAMES = ("tekken.json", "*.model.v*", "*.tiktoken", "*vocab.json", "encoder.json
 """What to look for, in this order, in a folder that has no tokenizer.json and no .model."""
 MODEL_CONFIG = "config.json"
 COMPANIONS = ("*merges.txt", "vocab.bpe", MODEL_CONFIG)
+_AS_THE_LIBRARY_SAVES = re.compile(rb'\{\s*"version":\s*"1.0"')
 _MERGES = re.compile(rb"(\xef\xbb\xbf)?#version: ")
 _WORD_PIECES = re.compile(rb"(?m)^(\xef\xbb\xbf)?\[UNK\]\r?$")
 _PLAIN_CLASSES = {"gpt2": ("gpt2", "gpt_neo", "gptj"), "bert": ("bert", "distilbert", "electra")}
@@ -63,6 +64,8 @@ def convert(kind: str, path: Path, declared: Saved, supplied: Supplied) -> dict[
 
 def kind_of(data: bytes) -> str | None:
     """None for a tokenizer.json, and for whatever else is in none of the other formats."""
+    if _AS_THE_LIBRARY_SAVES.match(data):
+        return None
     if ranks.RANKS.match(data):
         return "ranks"
     text = data.removeprefix(b"\xef\xbb\xbf")

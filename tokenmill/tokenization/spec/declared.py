@@ -47,8 +47,8 @@ def check_options(saved: Saved) -> None:
     if config.get("tokenizer_class") in (GENERIC_CLASS, "TokenizersBackend"):
         return
     try:
-        actual = _options_of(msgspec.json.decode(saved.text(SPEC), type=_Steps))
-    except (msgspec.DecodeError, KeyError, TypeError):
+        actual = _options_of(msgspec.json.decode(saved.data(SPEC), type=_Steps))
+    except (ValueError, KeyError, TypeError):
         return  # The library names the fault when it loads the file.
     if str(config.get("tokenizer_class")).startswith("T5"):  # This class always adds the space.
         actual.pop("add_prefix_space", None)
@@ -86,8 +86,8 @@ def with_declared_tokens(saved: Saved) -> Saved:
         if SPEC not in saved.files:
             saved = _converted(saved)
         try:
-            present = msgspec.json.decode(saved.text(SPEC), type=_AddedTokens).added_tokens
-        except msgspec.DecodeError:
+            present = msgspec.json.decode(saved.data(SPEC), type=_AddedTokens).added_tokens
+        except ValueError:
             return saved  # The library names the fault when it loads the file.
         lacking = _lacking_tokens(saved, present)
         added = reference.add_tokens(saved.text(SPEC), saved.name, lacking) if lacking else present

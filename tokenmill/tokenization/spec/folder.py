@@ -1,5 +1,6 @@
 """A tokenizer's folder, in memory."""
 
+import codecs
 import hashlib
 import json
 from dataclasses import dataclass, field
@@ -37,6 +38,10 @@ class Saved:
             return self.files[name].decode("utf-8-sig")
         except UnicodeDecodeError:
             raise TokenmillError(f"{self.name}: not a {name} in UTF-8.") from None
+
+    def data(self, name: str) -> bytes:
+        """A file's bytes without a byte-order mark, for a parser that takes them as they are."""
+        return self.files[name].removeprefix(codecs.BOM_UTF8)
 
     def json(self, name: str) -> dict[str, Any]:
         """The object in a JSON file, or an empty one if there is no such file."""

@@ -20,16 +20,18 @@ from tokenmill.kernels.ragged import Array, Ragged
 from tokenmill.kernels.spelling import MISSING
 from tokenmill.kernels.utf8 import strings_of
 from tokenmill.tokenization.spec import reference
+from tokenmill.tokenization.spec.components import with_current_patterns
+from tokenmill.tokenization.spec.folder import SPEC, Saved
 from tokenmill.tokenization.spec.reference import Spec
 
 _Fields = dict[str, msgspec.Raw]
 _Vocab = dict[str, Annotated[int, msgspec.Meta(ge=0, lt=2**31)]]
 
 
-def parse(text: str, name: str) -> Spec:
+def parse(saved: Saved) -> Spec:
     with suppress(ValueError, KeyError, TypeError, pa.ArrowException, msgspec.MsgspecError):
-        return _parse_plain_bpe(text, name)
-    spec = reference.Tokenizer(text, name).spec()
+        return _parse_plain_bpe(saved.data(SPEC), saved.name)
+    spec = reference.Tokenizer(with_current_patterns(saved.text(SPEC)), saved.name).spec()
     if (model := spec["model"])["type"] == "BPE":
         vocab, skip = model["vocab"], len(model["continuing_subword_prefix"] or "")
         rows = [(vocab[a], vocab[b], vocab[a + b[skip:]]) for a, b in model["merges"]]
@@ -52,14 +54,14 @@ def id_finder(tokens: Ragged, ids: Iterable[int]) -> Callable[[Ragged], Array]:
     return lambda strings: known[dictionary.find(strings)]
 
 
-def _parse_plain_bpe(text: str, name: str) -> Spec:
+def _parse_plain_bpe(data: bytes, name: str) -> Spec:
     """Raises for any other file, whose faults and oddities are then the library's to judge."""
-    fields = msgspec.json.decode(text, type=_Fields)
+    fields = msgspec.json.decode(data, type=_Fields)
     model = msgspec.json.decode(fields["model"], type=_Fields)
     halves = _halves(model["merges"])
     vocab = msgspec.json.decode(model["vocab"], type=_Vocab)
     outline = msgspec.json.encode(fields | {"model": model | {"vocab": {}, "merges": []}})
-    spec = reference.Tokenizer(outline.decode(), name).spec()
+    spec = reference.Tokenizer(with_current_patterns(outline.decode()), name).spec()
 
     find = id_finder(strings_of(vocab), vocab.values())
     wholes = Ragged(halves.values, halves.offsets[::2].copy())

@@ -18,8 +18,9 @@ Judge = Callable[[Boundaries], Array]
 _BEFORE, _AT, _AFTER = range(3)
 _ALPHANUMERIC = string.ascii_letters + string.digits
 _VISIBLE = _ALPHANUMERIC + string.punctuation
-_ANY = _VISIBLE + " \t\n\r"
-_NOT_ASCII = {_BEFORE: [0x80, 0xFF], _AT: [0xC0, 0xFF], _AFTER: [0x80, 0xFF]}
+_ANY = bytes(range(0x80)).decode()
+_NOT_ASCII = {_BEFORE: range(0x80, 0x100), _AT: range(0xC0, 0x100), _AFTER: range(0x80, 0x100)}
+"""By place, the bytes that other characters have there."""
 
 
 class _Seam(NamedTuple):
@@ -27,6 +28,9 @@ class _Seam(NamedTuple):
     """The ASCII characters that may stand before a cut, at it, and after that."""
     wide: int
     """The place at which any other character may stand too, as it may in the last."""
+
+    def is_wide(self, place: int) -> bool:
+        return place in (self.wide, _AFTER)
 
 
 # Short chunks repeat more than long ones, so each of these seams saves time, above all on code.
@@ -51,7 +55,7 @@ class Cuts:
         self._seams = [seam for seam in map(self._narrowed, _SEAMS) if all(seam.places)]
         self._bits = CharacterTable(self._bits_of, np.uint32)
         rows = [
-            _ranges(characters) + _NOT_ASCII[place] * (place in (seam.wide, _AFTER))
+            _ranges({*characters.encode(), *(_NOT_ASCII[place] if seam.is_wide(place) else ())})
             for seam in self._seams
             for place, characters in enumerate(seam.places)
         ]
@@ -93,7 +97,7 @@ class Cuts:
         for number, seam in enumerate(self._seams):
             for place, characters in enumerate(seam.places):
                 is_allowed = np.isin(points, code_points(characters))
-                if place in (seam.wide, _AFTER) and is_wide.any():
+                if seam.is_wide(place) and is_wide.any():
                     is_allowed[is_wide] = self._may_stand(seam, place, points[is_wide])
                 bits |= is_allowed.astype(np.uint32) << BITS_PER_PLACE * place + number
         return bits
@@ -107,9 +111,8 @@ class Cuts:
         return np.asarray(self._are_safe(seam, places).all(tuple({0, 1, 2} - {place})))
 
 
-def _ranges(characters: str) -> list[int]:
-    """The lowest and the highest code of each run of some ASCII characters."""
-    codes = set(characters.encode())
+def _ranges(codes: set[int]) -> list[int]:
+    """The lowest and the highest of each run of numbers."""
     return sorted(
         [n for n in codes if n - 1 not in codes] + [n for n in codes if n + 1 not in codes]
     )

@@ -7,6 +7,7 @@ import sentencepiece
 
 from tokenmill.kernels.character_map import CharacterMap
 from tokenmill.kernels.ragged import (
+    Array,
     Ragged,
     concatenate,
     gather,
@@ -19,7 +20,8 @@ from tokenmill.kernels.utf8 import SeenCharacters, strings_of, texts_of
 from tokenmill.tokenization.spec import reference
 from tokenmill.tokenization.spec.components import REPEATED_SPACES, SPARE_SPACES, escape
 from tokenmill.tokenization.spec.reference import Spec
-from tokenmill.tokenization.words.by_library import rewrite, rows_matching
+from tokenmill.tokenization.words import nfc
+from tokenmill.tokenization.words.by_library import rows_matching
 
 SENTENCEPIECE = "SentencePiece"
 """The type of a normalizer that no tokenizer.json has: SentencePiece's own, by `rule`."""
@@ -77,6 +79,8 @@ def joining(characters: str) -> str:
 def normalizer_step(spec: Spec) -> Callable[[Ragged], Ragged]:
     """A function for one thread to use."""
     normalize = normalizer(spec)
+    if spec["type"] == "NFC":
+        return lambda strings: _by_library(strings, nfc.rows_to_normalize(strings), normalize)
     if maps_characters(spec):
         return _by_table(normalize, has_clusters=looks_at_clusters(spec))
     if spec["type"] == "Prepend":
@@ -89,9 +93,7 @@ def normalizer_step(spec: Spec) -> Callable[[Ragged], Ragged]:
         needed = _ENDS_IN_WHITESPACE
     else:
         needed = ""
-    return lambda strings: rewrite(
-        strings, rows_matching(strings, needed), lambda text: [normalize(text)]
-    )[0]
+    return lambda strings: _by_library(strings, rows_matching(strings, needed), normalize)
 
 
 def prepend(text: str, strings: Ragged) -> Ragged:
@@ -110,9 +112,14 @@ def _by_table(normalize: Callable[[str], str], *, has_clusters: bool) -> Callabl
         if new := seen.add(strings):
             table.define(new, list(map(normalize, new)), joining(new) if has_clusters else "")
         mapped, is_flagged = table.apply(strings)
-        if not is_flagged.any():
-            return mapped
-        rows = np.flatnonzero(is_flagged)
-        return replace_rows(mapped, rows, strings_of(map(normalize, texts_of(take(strings, rows)))))
+        return _by_library(strings, np.flatnonzero(is_flagged), normalize, others=mapped)
 
     return step
+
+
+def _by_library(
+    strings: Ragged, rows: Array, normalize: Callable[[str], str], others: Ragged | None = None
+) -> Ragged:
+    """These rows normalized, among the rest as they are in `others`, or else in `strings`."""
+    normalized = strings_of(map(normalize, texts_of(take(strings, rows))))
+    return replace_rows(others or strings, rows, normalized)

@@ -21,6 +21,7 @@ from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.utf8 import CharacterTable, spell
 from tokenmill.tokenization.spec import components, reference
 from tokenmill.tokenization.spec.reference import Spec
+from tokenmill.tokenization.words import nfc
 from tokenmill.tokenization.words.added_tokens import TokenFinder
 from tokenmill.tokenization.words.boundaries import Boundaries, among
 from tokenmill.tokenization.words.normalizers import (
@@ -62,7 +63,8 @@ class Normalizing:
         touched = "".join(finder.edges for finder in finders[: 1 + strips])
         strings = (spec.get("pattern", {}).get("String", "") for spec in normalizers)
         touched += "".join(each for each in strings if len(each) > 1)
-        self._firmness = firmness_of(maps, touched)
+        is_nfc = {spec["type"] for spec in normalizers if looks_at_clusters(spec)} == {"NFC"}
+        self._firmness = firmness_of(maps, touched, nfc.joining if is_nfc else joining)
         self._separators = "".join(
             each
             for each in (" " if self.prepends or strips else " \n")
@@ -87,7 +89,9 @@ class Normalizing:
         )
 
 
-def firmness_of(maps: Sequence[Callable[[str], str]], touched: str = "") -> CharacterTable:
+def firmness_of(
+    maps: Sequence[Callable[[str], str]], touched: str = "", joining: Callable[[str], str] = joining
+) -> CharacterTable:
     """How each character fares through the maps in turn. One that is `touched` is not solid."""
 
     def describe(points: Array) -> Array:
