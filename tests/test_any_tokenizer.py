@@ -117,17 +117,21 @@ ADDED = st.dictionaries(
 )
 
 
-@settings(max_examples=1000)
-@given(
+combinations = given(
     normalizers=st.lists(st.sampled_from(NORMALIZERS), max_size=3),
     pre_tokenizers=st.lists(st.sampled_from(PRE_TOKENIZERS), max_size=3),
     model=st.sampled_from(list(TRAINERS)),
     added=ADDED,
     texts=st.lists(dense_text | odd_text, min_size=3, max_size=8),
 )
-def test_no_combination_of_components_is_cut_unsafely(
-    normalizers, pre_tokenizers, model, added, texts
-):
+
+
+@pytest.mark.parametrize("examples", [150, pytest.param(1000, marks=pytest.mark.slow)])
+def test_no_combination_of_components_is_cut_unsafely(examples):
+    settings(max_examples=examples)(combinations(check_combination))()
+
+
+def check_combination(normalizers, pre_tokenizers, model, added, texts):
     texts += BESIDE_A_CUT
     # The model learns every word of the whole texts, so a word found wrongly has other ids.
     spec = json.loads(tokenizers.Tokenizer(TRAINERS[model]()).to_str())

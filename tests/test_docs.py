@@ -22,7 +22,8 @@ from tokenmill.cli import exit_status
 FROZEN = ROOT / "tests/released/examples"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(FROZEN.glob("*.md"))]
 NOT_RUN = re.compile(
-    r"(?i:flink|spark|airflow|torch)|cluster|sbatch|train_model|extend_embeddings|benchmarks/|--dataset |\w://"
+    r"(?i:flink|spark|airflow|torch)|cluster|sbatch|train_model|extend_embeddings|benchmarks/"
+    r"|--dataset |\w://"
     r"|^(uv|pip|git|mvn|pytest|scripts/|\.ci/)"
 )
 """What needs a cluster, a cloud, a large download or another program, or installs or tests."""

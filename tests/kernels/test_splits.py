@@ -79,7 +79,16 @@ def test_pre_tokenizers(spec, texts):
 @settings(max_examples=30)
 @given(st.lists(odd_text, max_size=5))
 @example(HARD_TEXTS)
-@example(["가\u11a8 \u1100\u1161 ㄱㅏ ｶﾞ", "\r\n", "a\u0301\u0323", "ํา ำ", "\ufdfa" * 50])
+@example(
+    [
+        "가\u11a8 \u1100\u1161 ㄱㅏ ｶﾞ",
+        "\r\n",
+        "a\u0301\u0323",
+        "x\u0315\u0316 क्\u0951\u0334 \u0958\u0334",
+        "ํา ำ",
+        "\ufdfa" * 50,
+    ]
+)
 def test_normalizers(spec, texts):
     check_normalizer(spec, texts)
 
@@ -91,7 +100,9 @@ def test_classes_every_code_point_as_the_library_does():
 
 
 @pytest.mark.parametrize(
-    "spec", [{"type": "NFKC"}, PRECOMPILED, SENTENCEPIECE], ids=lambda spec: spec["type"]
+    "spec",
+    [{"type": "NFC"}, {"type": "NFKC"}, PRECOMPILED, SENTENCEPIECE],
+    ids=lambda spec: spec["type"],
 )
 def test_every_character_that_joins_a_neighbour_is_known(spec):
     assigned = reference.matching(r"[^\p{Cn}\p{Co}\p{Han}]", EVERY_CHARACTER)
