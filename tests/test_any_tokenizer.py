@@ -27,9 +27,10 @@ from patterns import BLOOM, GPT4, O200K
 import tokenmill
 from tokenmill import TokenmillError, UsageError
 from tokenmill.models import make_model
-from tokenmill.tokenization.encoding import load_encoder
+from tokenmill.tokenization.encoding import RowOptions, load_encoder
 from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.saved import Saved, find_saved
+from tokenmill.tokenization.spec.vocab_files import numbered
 
 GPT2_STEP = components.byte_level(use_regex=True)
 NORMALIZERS = [
@@ -347,3 +348,58 @@ def test_a_whole_document_that_cannot_fit_in_memory_is_refused(monkeypatch):
         with pytest.raises(TokenmillError, match=r"1 MB of text that start 'la ruota .*Split that"):
             step(["gira", words])
     assert whole.decode(whole.encode(one_word)) == one_word
+
+
+PIECES = [["<unk>", 0], ["</s>", 0], *([each, -1] for each in "a</s>")]
+LETTERS = numbered(["[UNK]", "[", "]", "M", "##A", "##S", "##K", "[MASK]", "ASK"])
+WORD_PIECE = json.loads(tokenizers.Tokenizer(tokenizers.models.WordPiece(LETTERS)).to_str())[
+    "model"
+]
+
+
+@pytest.mark.parametrize(
+    ("spec", "text", "parses"),
+    [
+        (
+            {
+                "normalizer": {"type": "NFKC"},
+                "model": {"type": "Unigram", "unk_id": 0, "vocab": PIECES},
+                "added_tokens": [components.added_token("</s>", 1)],
+            },
+            "a＜/s＞",
+            True,
+        ),
+        (
+            {
+                "pre_tokenizer": {"type": "BertPreTokenizer"},
+                "model": WORD_PIECE,
+                "added_tokens": [
+                    components.added_token("[MASK]", 7),
+                    components.added_token("ASK", 8, special=False),
+                ],
+            },
+            "[MASK] ASK",
+            False,
+        ),
+        (
+            {
+                "model": {
+                    "type": "BPE",
+                    "vocab": {"a": 0, "c": 0, "b": 1, "ab": 2},
+                    "merges": ["a b"],
+                }
+            },
+            "abcb",
+            False,
+        ),
+    ],
+    ids=["a special token that normalizing spells", "one token inside another", "an id twice"],
+)
+def test_both_paths_agree_with_the_library(spec, text, parses):
+    library = tokenizers.Tokenizer.from_str(json.dumps(spec))
+    library.encode_special_tokens = not parses
+    saved = Saved({"tokenizer.json": json.dumps(spec).encode()})
+    whole = load_encoder(saved, RowOptions(parse_special_tokens=parses)).encode_texts([text])
+    assert (
+        encoded(saved, [text], parse_special_tokens=parses) == whole == [library.encode(text).ids]
+    )

@@ -1,6 +1,7 @@
 """Designing a tokenizer: the preset, fixed tokens, chat templates, tiktoken's files and `like`."""
 
 import json
+import pickle
 
 import pytest
 import sentencepiece
@@ -159,25 +160,28 @@ def test_ranks_are_not_saved_for_merges_that_tiktoken_would_outdo(tmp_path):
     assert not (tmp_path / "tokenizer.tiktoken").exists()
 
 
-@pytest.mark.parametrize("layout", [llama2, llama3, neox, gemma])
+@pytest.mark.parametrize("layout", [llama3, neox, gemma])
 def test_extending_with_fixed_tokens_and_the_old_ids_of_new_ones(tmp_path, texts, layout):
     (old := layout(texts[:40])).save(str(tmp_path / "tokenizer.json"))
     size, texts = old.get_vocab_size(), [*texts[:200], *THINKING, "жук " * 99]
-    options = {"special_tokens": ["<fim>"], "reserved_tokens": 1, "added_tokens": ["<think>"]}
+    options = {"special_tokens": ["<pad>"], "reserved_tokens": 1, "added_tokens": ["<think>"]}
     options |= {"extend": tmp_path, "vocab_size": size + 100, "chat_template": "chatml"}
     tokenmill.run(write_corpus(tmp_path / "a.jsonl", texts), tmp_path / "out", **options)
 
     new = auto(folder := tmp_path / "out/tokenizer")
-    assert new.convert_ids_to_tokens(range(size, size + 3)) == [
-        "<fim>",
+    assert new.convert_ids_to_tokens(range(size, size + 5)) == [
+        "<pad>",
+        "<|im_start|>",
+        "<|im_end|>",
         "<|reserved_0|>",
         "<think>",
     ]
     assert new(texts, split_special_tokens=True)["input_ids"] == rows_of(tmp_path / "out")
     assert "im_start" in new.chat_template
+    assert new.pad_token_id == size
     origins = json.loads((folder / "new_tokens.json").read_bytes())
     assert list(origins) == [str(number) for number in range(size, size + 100)]
-    for number in range(size + 3, size + 100):
+    for number in range(size + 5, size + 100):
         parts = old.model.tokenize(new.convert_ids_to_tokens(number))
         assert origins[str(number)] == [part.id for part in parts]
     assert (folder / "tokenizer.tiktoken").exists() == (layout is llama3)
@@ -185,6 +189,27 @@ def test_extending_with_fixed_tokens_and_the_old_ids_of_new_ones(tmp_path, texts
         assert tiktoken_rows(folder, texts) == [row[1:] for row in rows_of(tmp_path / "out")]
         with pytest.raises(UsageError, match=r"an ordinary token of .* already"):
             Tokenizer(extend=tmp_path, special_tokens=["a"])
+
+
+@pytest.mark.parametrize("option", ["extend", "like"])
+def test_a_tokenizer_from_sentencepiece_keeps_its_rules(tmp_path, texts, option):
+    """Its digits of another script are joined, as Gemma's are."""
+    Tokenizer("sentencepiece-bpe", vocab_size=450).train_from_texts([*texts[:30], "২০ " * 99]).save(
+        tmp_path
+    )
+    assert "▁২০" in Tokenizer.from_file(tmp_path).tokenize("২০")
+    options = {option: tmp_path, "vocab_size": 500}
+    new = pickle.loads(pickle.dumps(Tokenizer(**options).train_from_texts(["nel 2024, x"] * 20)))
+    assert new.tokenize("2024,") == ["▁", *"2024,"]
+    with pytest.raises(UsageError, match="puts a space before the text that follows"):
+        Tokenizer(**options, added_tokens=["<think>"]).train_from_texts(["a"])
+
+
+@pytest.mark.parametrize("options", [{"bos_token": "<s>"}, {"model": "unigram"}], ids=str)
+def test_a_decoders_prompt_never_ends_in_eos(tmp_path, texts, options):
+    tokenizer = Tokenizer(preset="decoder", vocab_size=500, **options).train_from_texts(texts[:30])
+    tokenizer.save(tmp_path)
+    assert tokenizer.encode("la") == [*auto(tmp_path).encode("la"), tokenizer.eos_id]
 
 
 def ours(model, **options):

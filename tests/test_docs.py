@@ -72,7 +72,8 @@ def set_the_scene(code):
     if re.search(r"(verify|report|show|cat) out\b", code) and "--output out " not in code:
         tokenmill.run(SAMPLE, "out", vocab_size=500, format="bin" if ".bin" in code else "parquet")
     if "original/tokenizer.model" in code:
-        write_ranks(Path("original/tokenizer.model"), {bytes([n]): n for n in range(256)})
+        tokens = (n.to_bytes((n.bit_length() + 7) // 8 or 1) for n in range(128_000))
+        write_ranks(Path("original/tokenizer.model"), {t: n for n, t in enumerate(tokens)})
     if "row == " not in code:
         return {}
     import transformers

@@ -91,6 +91,8 @@ def test_ranks_as_an_editor_saves_them(tmp_path, ranks, damage):
         (bytes, {"pattern": "gpt2", "special_tokens": ["<a>=5"]}, "an id of its own"),
         (bytes, {"pattern": "gpt2", "special_tokens": ["la"]}, "spelled as an ordinary one"),
         (bytes, {"pattern": "gpt2", "regex": "a"}, "not both"),
+        (bytes, {"regex": r"\w+|."}, "means one thing to tiktoken"),
+        (bytes, {"pattern": "gpt2", "special_tokens": ["<a>=128000"]}, "cut short"),
         (bytes, {"regex": "("}, "not a regular expression"),
         (bytes, {"pattern": "gpt2", "lowercase": True}, "--lowercase means nothing"),
     ],
@@ -158,13 +160,30 @@ def test_a_vocabulary_of_another_pattern_needs_that_pattern(tmp_path, texts):
     assert encoded(saved, texts) == reference_rows(tmp_path / "whole", texts)
 
 
+def test_new_special_tokens_follow_those_that_a_folder_declares(tmp_path, texts):
+    bare = bare_files(tmp_path, texts, special_tokens=[])
+    (bare / "added_tokens.json").write_text('{"<x>": 900}')
+    (bare / "tokenizer_config.json").write_text('{"add_prefix_space": true}')
+    tokenizer = Tokenizer.from_file(bare, special_tokens=["<a>", "<b>=905"], pattern="gpt2")
+    assert list(map(tokenizer.token_to_id, ["<x>", "<a>", "<b>"])) == [900, 901, 905]
+    assert tokenizer.tokenize("la") == ["Ġla"]
+
+
+def test_saved_ranks_that_are_cut_short(tmp_path, output):
+    for name, end in {"tiktoken.json": None, "tokenizer.tiktoken": -1}.items():
+        lines = (output / "tokenizer" / name).read_bytes().splitlines(keepends=True)
+        (tmp_path / name).write_bytes(b"".join(lines[:end]))
+    with pytest.raises(TokenmillError, match="cut short"):
+        find_saved(tmp_path)
+
+
 def test_vocabularies_that_are_refused(tmp_path, texts):
     bare = bare_files(tmp_path, texts)
     (bare / "config.json").write_text('{"model_type": "roberta"}')
     with pytest.raises(TokenmillError, match=r"only its class in transformers \(roberta\)"):
         find_saved(bare)
     merges = bare / "gpt2-merges.txt"
-    merges.write_text("\n".join(merges.read_text().split("\n")[:300]))
+    merges.write_text("\n".join(merges.read_text().split("\n")[:-2]))
     with pytest.raises(TokenmillError, match="cut short"):
         find_saved(merges)
     merges.write_text("#version: 0.2\nl ##a\n")

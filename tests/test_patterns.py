@@ -13,6 +13,7 @@ from layouts import like_ours
 from patterns import BEHAVIORS, REAL_PATTERNS, any_pattern, pattern_text
 
 from tokenmill import Tokenizer
+from tokenmill.kernels.table_split import RereadingError
 from tokenmill.models import make_model
 from tokenmill.settings.options import OPTIONS
 from tokenmill.tokenization.automaton import Automaton, automaton_of
@@ -146,3 +147,18 @@ def test_a_step_that_the_library_runs_gets_chunks_if_an_earlier_step_splits():
     rule = check(steps, EVERY_SEAM)
     assert rule.cuts
     assert not rule.obstacle
+
+
+@pytest.mark.parametrize(
+    "span", [r"\x{10000}-\x{10FFFF}", r"\x{4E00}-\x{D7AF}", "\U00020000-\U0002cea1"]
+)
+def test_a_range_that_holds_several_categories(span):
+    texts = ["a 𝟏𝟏𝐚😀 \ua621\ua621語 \U0002a6e0\U0002a6e0\U000ffffe\U00050000"]
+    check([components.split_on({"Regex": rf"[{span}]|\p{{L}}+|\p{{N}}+|\P{{Cn}}"})], texts)
+
+
+def test_a_scan_that_keeps_failing_far_away_is_left_to_the_library():
+    texts = ["a" * 20_000, "a.a"]
+    with pytest.raises(RereadingError):
+        automaton_of(r"[^.]+\.").split(as_strings(texts))
+    check([components.split_on({"Regex": r"[^.]+\."})], texts)

@@ -19,6 +19,12 @@ END = 0
 """The class of the end of a text."""
 MOST_ENTRIES = 1 << 14
 _MATCHED, _RESTARTS, _ROW_SHIFT = 1, 2, 2
+_DONE, _MET_UNSEEN, _GAVE_UP = range(3)
+_MOST_PASSES, _SMALL_BYTES = 32, 1 << 16
+
+
+class RereadingError(Exception):
+    """Scans fail so far from their starts that the time would be quadratic, as for `[^.]+[.]`."""
 
 
 def pack_table(following: Array, matched: Array) -> Array:
@@ -38,7 +44,10 @@ def split_by_table(
     """
     cuts, is_match = padded(len(texts.flat), np.int64), padded(len(texts.flat), np.bool_)
     first_parts = np.zeros_like(texts.offsets)
-    if not _split(texts, table.ravel(), table.shape[1], classes, cuts, is_match, first_parts):
+    outcome = _split(texts, table.ravel(), table.shape[1], classes, cuts, is_match, first_parts)
+    if outcome == _GAVE_UP:
+        raise RereadingError
+    if outcome == _MET_UNSEEN:
         return None
     return (
         Ragged(texts.values, cuts[: first_parts[-1] + 1]),
@@ -56,9 +65,9 @@ def _split(
     cuts: Array,
     is_match: Array,
     first_parts: Array,
-) -> bool:
+) -> int:
     data = texts.values
-    found = 0
+    found, spare = 0, _MOST_PASSES * (texts.offsets[-1] - texts.offsets[0] + _SMALL_BYTES)
     at = cuts[0] = texts.offsets[0]
     for text in range(1, len(texts.offsets)):
         stop = texts.offsets[text]
@@ -68,7 +77,7 @@ def _split(
                 code_point, following = character_at(data, at)
                 kind = classes[unsigned(code_point)]
                 if kind == UNSEEN:
-                    return False
+                    return _MET_UNSEEN
                 entry = signed(table[unsigned(row + kind)])
                 row = entry >> _ROW_SHIFT
                 end = at if entry & _MATCHED else end
@@ -80,10 +89,13 @@ def _split(
             end = stop if table[unsigned(row + END)] & _MATCHED else end
 
             start = cuts[found]
+            spare -= at - end
+            if spare < 0:
+                return _GAVE_UP
             at = end if end > start else character_at(data, start)[1]
             if end > start or found == first_parts[text - 1] or is_match[found - 1]:
                 is_match[found] = end > start
                 found += 1
             cuts[found] = at
         first_parts[text] = found
-    return True
+    return _DONE

@@ -33,7 +33,8 @@ def make_model(name: str = DEFAULT_MODEL, /, **options: Any) -> Model:
     for key in sorted(given.keys() - known):
         if key not in OPTIONS:
             raise UsageError(f"There is no option {key!r}{suggest(key, known)}")
-        raise UsageError(f"{flag(key)} is not an option of {owner}.")
+        hint = "; see --added-tokens" if key == "user_defined_symbols" else ""
+        raise UsageError(f"{flag(key)} is not an option of {owner}{hint}.")
     return kind(**given)
 
 

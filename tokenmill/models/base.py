@@ -19,7 +19,7 @@ from tokenmill.settings.options import OPTIONS, RULES
 from tokenmill.tokenization.encoding.json_backend import JsonBackend
 from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.byte_level import decodes_to_itself
-from tokenmill.tokenization.spec.folder import Saved
+from tokenmill.tokenization.spec.folder import CONFIG, ROWS_END_IN_EOS, Saved, as_json
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.spec.roles import reserved_tokens
 from tokenmill.tokenization.spec.vocab_files import Merges
@@ -51,6 +51,8 @@ class Model(ABC):
     added_tokens: tuple[str, ...] | None = None
     parse_special_tokens: bool = False
     chat_template: Path | None = None
+    is_decoder: bool = False
+    """Whether rows end in EOS while the template does not, whatever the other roles are."""
     rules: int = RULES
     """As in `Settings`. An older output's model is not trained again, but must still be built."""
 
@@ -112,6 +114,9 @@ class Model(ABC):
         """Add what any model's folder may have: a chat template, and the files for tiktoken."""
         saved, template = trained.saved, vars(self)["_chat"]
         saved = saved if template is None else chat.with_template(saved, template)
+        if self.is_decoder and self.add_eos is None:
+            config = saved.json(CONFIG) | {ROWS_END_IN_EOS: True}
+            saved = Saved(saved.files | {CONFIG: as_json(config, 2)})
         if self.word_rule.in_bytes:
             saved = Saved(
                 saved.files | tiktoken_files(JsonBackend(saved, parse_special_tokens=False))
@@ -120,7 +125,9 @@ class Model(ABC):
 
     def new_tokens(self, known: Collection[str]) -> list[Spec]:
         """The special, reserved and added tokens of the options that are not known, with no ids."""
-        special = [token for token in self.special_tokens or () if token not in known]
+        for_chat = chat.CHATML_TOKENS if self.chat_template == Path("chatml") else ()
+        listed = (*(self.special_tokens or ()), *for_chat)
+        special = [token for token in listed if token not in known]
         ordinary = [token for token in self.added_tokens or () if token not in known]
         special += reserved_tokens(self.reserved_tokens, {*known, *special, *ordinary})
         tokens = dict.fromkeys(special, True) | dict.fromkeys(ordinary, False)

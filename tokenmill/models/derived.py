@@ -1,10 +1,14 @@
 """What `--extend` and `--like` share: a model that starts from someone's tokenizer."""
 
+import pickle
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from tokenmill.errors import UsageError
 from tokenmill.kernels.pair_split import Neighbours
 from tokenmill.kernels.utf8 import code_points, spell
 from tokenmill.models.base import Model
@@ -19,6 +23,14 @@ from tokenmill.tokenization.words import WordRule
 
 @dataclass(frozen=True, kw_only=True)
 class Derived(Model):
+    def __getstate__(self) -> dict[str, Any]:
+        """Beam compresses each copy of a model with bzip2, which takes seconds for a large base."""
+        data = pickle.dumps(self.base)
+        return vars(self) | {"_saved": (pa.compress(data, "zstd", asbytes=True), len(data))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _saved=pickle.loads(pa.decompress(*state["_saved"], codec="zstd")))
+
     @property
     def base(self) -> Saved:
         saved: Saved = vars(self)["_saved"]
@@ -27,6 +39,21 @@ class Derived(Model):
     @property
     def roles(self) -> dict[str, str]:
         return {role: token for role, (token, _) in self._backend(self.base).special_tokens.items()}
+
+    def check_trainable(self) -> None:
+        super().check_trainable()
+        rule = self.word_rule
+        steps = (*rule.normalizers, *rule.pre_tokenizers)
+        if self.added_tokens and any(
+            step.get("prepend")
+            or step.get("add_prefix_space")
+            or step.get("prepend_scheme") == "always"
+            for step in steps
+        ):
+            raise UsageError(
+                f"{self.base.name} puts a space before the text that follows an added token, which "
+                "would change the documents. Give such tokens as --special-tokens."
+            )
 
     def _load_base(self, source: str) -> bool:
         """Returns whether a tokenizer.json can express it."""

@@ -7,6 +7,7 @@ after new ones, which could leave a new token out of reach.
 """
 
 import functools
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -53,9 +54,7 @@ class ExtendedBpe(Derived):
             or self._backend(self.base).spec["model"]["type"] != "BPE"
         ):
             raise UsageError(f"{self.base.name}: only a BPE can be extended.")
-        old = self._backend(self.base)
-        added = self._new_added_tokens(old)
-        object.__setattr__(self, "_with_added", _grown(old, added=added) if added else self.base)
+        self._new_added_tokens()
 
     @property
     def word_rule(self) -> WordRule:
@@ -93,9 +92,11 @@ class ExtendedBpe(Derived):
     @property
     def _start(self) -> JsonBackend:
         """The old tokenizer, with the special and added tokens that the options give."""
-        return self._backend(vars(self)["_with_added"])
+        old, added = self._backend(self.base), self._new_added_tokens()
+        return self._backend(_with_added(old, json.dumps(added))) if added else old
 
-    def _new_added_tokens(self, old: JsonBackend) -> list[Spec]:
+    def _new_added_tokens(self) -> list[Spec]:
+        old = self._backend(self.base)
         is_special = {token["content"]: token["special"] for token in old.spec["added_tokens"]}
         for token in self.special_tokens or ():
             if old.id_of(token) is not None and not is_special.get(token):
@@ -170,6 +171,15 @@ def _grown(
     if "vocab_size" in (config := Saved(kept).json(CONFIG)):
         kept[CONFIG] = as_json(config | {"vocab_size": base.vocab_size + len(lacking)}, 2)
     return Saved(kept | {SPEC: as_json(spec)} | bpe_files(vocab, merges))
+
+
+@functools.lru_cache(maxsize=1)
+def _with_added(base: JsonBackend, added: str) -> Saved:
+    """`added` is a list of added tokens, in JSON. The config names any role that they take."""
+    saved = _grown(base, added=json.loads(added))
+    roles = JsonBackend(saved, parse_special_tokens=False).special_tokens
+    new = {f"{role}_token": roles[role][0] for role in roles if role not in base.special_tokens}
+    return Saved(saved.files | {CONFIG: as_json(saved.json(CONFIG) | new, 2)})
 
 
 def _old_ids(

@@ -85,8 +85,9 @@ class Like(Derived):
         if isinstance(learner, ByteBpe):
             vocab, merges = learner.learn(words, pairs, advance)
         elif isinstance(learner, Bpe):
-            # Where the old rule does not split, the old tokens show which characters may join.
-            allows = rules_of(self._old) if self.word_rule.last_split else None
+            # SentencePiece's rules are in no file, but its tokens show which characters may join.
+            is_converted = self.word_rule.last_split or self._old.spec["model"].get("fuse_unk")
+            allows = rules_of(self._old) if is_converted else None
             vocab, merges = learner.learn(words, pairs, advance, allows)
         else:
             return self._graft_from(learner.train(words, pairs, advance))

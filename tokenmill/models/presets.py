@@ -14,6 +14,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "special_tokens": (GPT2_EOS, *CHATML_TOKENS),
         "eos_token": GPT2_EOS,
         "chat_template": "chatml",
+        "is_decoder": True,
     }
 }
 

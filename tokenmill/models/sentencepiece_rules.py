@@ -11,7 +11,8 @@ from itertools import pairwise
 
 from tokenmill.tokenization.spec.components import MARKER
 
-_DIGIT = "digit"
+_DIGIT, _OTHER_DIGIT = "digit", "other digit"
+"""Gemma keeps 0 to 9 apart, but joins the digits of Bengali."""
 _JAPANESE = ("HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA", "IDEOGRAPHIC", "HALFWIDTH")
 """SentencePiece counts these as one script with Han, whose names in Unicode start with `CJK`."""
 
@@ -21,7 +22,7 @@ def follows_rules_of(old_tokens: Iterable[str]) -> Callable[[str], bool]:
     joined = {pair for token in old_tokens for pair in _neighbours(token)}
 
     def is_allowed(left: str, right: str) -> bool:
-        is_usual = left in (right, MARKER) and right not in (_DIGIT, MARKER)
+        is_usual = left in (right, MARKER) and right not in (_DIGIT, _OTHER_DIGIT, MARKER)
         return is_usual or (left, right) in joined
 
     return lambda token: all(is_allowed(*pair) for pair in _neighbours(token))
@@ -40,4 +41,6 @@ def _kind(character: str) -> str:
         return "CJK" if script in _JAPANESE else script
     if category[0] == "M":
         return ""
-    return MARKER if character == MARKER else _DIGIT if category == "Nd" else "symbol"
+    if category == "Nd":
+        return _DIGIT if unicodedata.normalize("NFKC", character).isascii() else _OTHER_DIGIT
+    return MARKER if character == MARKER else "symbol"

@@ -74,7 +74,10 @@ class WithSpecialTokens(Model):
     @property
     def template(self) -> dict[str, list[str]]:
         """The `bos` and the `eos` that the saved tokenizer puts around a text, if it does."""
-        asked = {"bos": self.add_bos, "eos": self.add_eos}
+        asked = {
+            "bos": self.add_bos,
+            "eos": bool(self.add_eos) if self.is_decoder else self.add_eos,
+        }
         used = (
             role
             for role, add in asked.items()

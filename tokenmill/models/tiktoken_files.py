@@ -5,7 +5,6 @@ the merges make their tokens in order of id, and leave no token's own bytes as t
 """
 
 import base64
-import re
 from contextlib import suppress
 
 import msgspec
@@ -19,11 +18,8 @@ from tokenmill.tokenization.foreign.ranks import RanksConfig
 from tokenmill.tokenization.spec.byte_level import CHARACTERS, as_bytes
 from tokenmill.tokenization.spec.folder import RANKS, RANKS_CONFIG
 from tokenmill.tokenization.spec.patterns import GPT2
-from tokenmill.tokenization.spec.regex_dialect import to_oniguruma
+from tokenmill.tokenization.spec.regex_dialect import NOT_AS_IN_TIKTOKEN, to_oniguruma
 from tokenmill.tokenization.words import WordRule
-
-_OTHER_MEANINGS = re.compile(r"\\[wWhHe]|\[:|\{,|\\[pP]\{(?!(?:[CLMNPSZ][a-z]?|Han)\})")
-"""Spellings that tiktoken's engine lacks, or may take for other characters than Oniguruma does."""
 
 
 def tiktoken_files(backend: JsonBackend) -> dict[str, bytes]:
@@ -47,7 +43,8 @@ def tiktoken_files(backend: JsonBackend) -> dict[str, bytes]:
         b"%b %d\n" % (base64.b64encode(data[starts[row] : starts[row + 1]]), ids[row])
         for row in np.argsort(ids).tolist()
     ]
-    config = RanksConfig(pattern, added, [token.content for token in rule.added if token.is_live])
+    live, size = [token.content for token in rule.added if token.is_live], len(vocab) + len(added)
+    config = RanksConfig(pattern, added, live, size if size == backend.vocab_size else None)
     return {RANKS: b"".join(lines), RANKS_CONFIG: msgspec.json.format(msgspec.json.encode(config))}
 
 
@@ -63,7 +60,7 @@ def _pattern_of(rule: WordRule) -> str | None:
     pattern = str(splits[0].get("pattern", {}).get("Regex", ""))
     how = splits[0].get("behavior"), splits[0].get("invert")
     with suppress(UsageError):
-        if to_oniguruma(pattern) == pattern and not _OTHER_MEANINGS.search(pattern):
+        if to_oniguruma(pattern) == pattern and not NOT_AS_IN_TIKTOKEN.search(pattern):
             table = automaton_of(pattern)
             keeps_all = isinstance(table, Automaton) and table.leaves_no_gap
             return (

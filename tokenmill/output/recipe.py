@@ -69,8 +69,7 @@ class Recipe:
         """Refuse to update an output that has other settings, and name each difference."""
         was, now = earlier.settings, self.settings
         differences = [
-            f"{flag(name) if name in OPTIONS else name} was {_shown(name, was)} "
-            f"and is now {_shown(name, now)}"
+            f"{flag(name) if name in OPTIONS else name} {_change(name, was, now)}"
             for name in {**was, **now}
             if name not in ignored and _value(name, was) != _value(name, now)
         ]
@@ -142,6 +141,12 @@ def _tokenizer(name: str) -> str:
 def _value(name: str, settings: Mapping[str, Any]) -> Any:
     """What must stay the same. A tokenizer may move, so long as its content is the same."""
     return settings.get(_KNOWN_BY_CHECKSUM.get(name, name), getattr(Settings, name, None))
+
+
+def _change(name: str, was: Mapping[str, Any], now: Mapping[str, Any]) -> str:
+    if was.get(name) == now.get(name):  # It is known by a checksum.
+        return "has other content now, or is read with other options"
+    return f"was {_shown(name, was)} and is now {_shown(name, now)}"
 
 
 def _shown(name: str, settings: Mapping[str, Any]) -> str:

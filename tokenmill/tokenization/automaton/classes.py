@@ -13,10 +13,11 @@ from tokenmill.tokenization.automaton.syntax import NotATableError
 from tokenmill.tokenization.spec import reference
 
 _MOST_LEAVES = 250
-_EXAMPLES = np.r_[0:0x3401, 0xD7A0:0xD800, 0xE000, 0xF900:0x10001]
+_IDEOGRAPHS = 0x3400
+_EXAMPLES = np.r_[0 : _IDEOGRAPHS + 1, 0xE000, 0xF900:0x10001]
 """These have every general category. To ask the library about all characters takes a second."""
-_MORE_EXAMPLES = np.r_[0xA000:0xAC00, 0x10000:0x20000, 0xE0000:0xE0200, 0x3400:CODE_POINTS:61]
-"""For scripts and other properties: the rest, but only some of each long uniform run."""
+_ALL_EXAMPLES = np.r_[0:0x40001, 0xDFFFE:0xF0001, 0xFFFFD:0x100001, 0x10FFFD:CODE_POINTS]
+"""For other properties, and for ranges past those: all but the planes that are empty or private."""
 _OTHER_PROPERTY = re.compile(r"\\[pP]\{(?!\^?[CLMNPSZ][a-z]?\})|\[:|\\[wW]")
 _NUMBERED = re.compile(r"\\x\{([\da-fA-F]+)\}|\\u([\da-fA-F]{4})")
 
@@ -67,7 +68,9 @@ class Classes:
 def _examples(source: str) -> Array:
     """A character of every class. A range in the pattern starts a class at each of its ends."""
     named = [*map(ord, source), *(int(a or b, 16) for a, b in _NUMBERED.findall(source))]
-    more = _MORE_EXAMPLES if _OTHER_PROPERTY.search(source) else _EXAMPLES
-    points = np.r_[_EXAMPLES, more, np.add.outer(named, [-1, 0, 1]).ravel()]
+    needs_all = _OTHER_PROPERTY.search(source) or max(named) > _IDEOGRAPHS
+    points = np.r_[
+        _ALL_EXAMPLES if needs_all else _EXAMPLES, np.add.outer(named, [-1, 0, 1]).ravel()
+    ]
     is_valid = (points >= 0) & (points < CODE_POINTS) & (points >> 11 != 0xD800 >> 11)
     return np.flatnonzero(np.bincount(points[is_valid]))

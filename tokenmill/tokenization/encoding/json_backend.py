@@ -76,7 +76,7 @@ class JsonBackend:
         return self._library.decode(ids, skip_special_tokens=skip_special_tokens)
 
     def encode_whole(self, texts: Sequence[str]) -> list[list[int]]:
-        return (self._library if self._parses else self._plain_library).encode(texts)
+        return self._plain_library.encode(texts)
 
     @property
     def tokenize(self) -> Callable[[Ragged], Ragged]:
@@ -162,7 +162,8 @@ class JsonBackend:
 
     @cached_property
     def _plain(self) -> Spec:
-        return hide_special_tokens(self.spec)
+        """The tokenizer as text meets it."""
+        return self.spec if self._parses else hide_special_tokens(self.spec)
 
     @property
     def _model(self) -> Spec:
@@ -186,7 +187,14 @@ class JsonBackend:
         if self._plain is self.spec:
             return self._library
         plain = with_original_scores(self._plain, self._saved.text(SPEC))
-        text = json.dumps(plain | {"model": spelled_out(plain["model"])})
+        # A special token's spelling stays text, but still hides the added tokens inside it.
+        spellings = [
+            a
+            for a, b in zip(self.spec["added_tokens"], plain["added_tokens"], strict=True)
+            if a != b
+        ]
+        added = plain["added_tokens"] + spellings * bool(self.word_rule.added)
+        text = json.dumps(plain | {"model": spelled_out(plain["model"]), "added_tokens": added})
         return reference.Tokenizer(text, self._saved.name)
 
     def _find_roles(self) -> dict[str, tuple[str, int]]:

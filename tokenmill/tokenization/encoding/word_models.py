@@ -34,7 +34,10 @@ def word_rule_for(spec: Spec, parse_special_tokens: bool) -> WordRule:
     if steps and steps[-1]["type"] == "ByteLevel":
         has_unknown = model["unk_token"] is not None and model["unk_token"] not in model["vocab"]
         return replace(rule, in_bytes=not (model["byte_fallback"] or has_unknown))
-    if rule.splits_at_spaces or model["ignore_merges"] or "" in model["vocab"]:
+    vocab = model["vocab"]
+    if rule.splits_at_spaces or model["ignore_merges"]:
+        return rule
+    if "" in vocab or len(set(vocab.values())) < len(vocab):  # An id's spelling is not known.
         return rule
     return replace(rule, last_split=_neighbours(model))  # As for Llama 2 and Gemma.
 

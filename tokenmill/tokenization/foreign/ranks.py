@@ -22,13 +22,11 @@ from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.byte_level import CHARACTERS, token_of
 from tokenmill.tokenization.spec.patterns import byte_level_steps
 from tokenmill.tokenization.spec.reference import Spec
-from tokenmill.tokenization.spec.regex_dialect import checked_regex
-from tokenmill.tokenization.spec.roles import reserved_tokens
+from tokenmill.tokenization.spec.regex_dialect import NOT_AS_IN_TIKTOKEN, checked_regex
 from tokenmill.tokenization.spec.vocab_files import every_merge
 
 RANKS = re.compile(rb"(\xef\xbb\xbf)?\s*[\w+/]{2}==[ \t]+\d+\s")
 """How a file of ranks starts: with one byte in base64."""
-_NUMBERED = re.compile(r"(?s)(.+)=([0-9]{1,8})")
 _FIRST_TEKKEN_TOKENS = (
     "<unk> <s> </s> [INST] [/INST] [AVAILABLE_TOOLS] [/AVAILABLE_TOOLS] [TOOL_RESULTS] "
     "[/TOOL_RESULTS] [TOOL_CALLS] [IMG] <pad> [IMG_BREAK] [IMG_END] [PREFIX] [MIDDLE] [SUFFIX] "
@@ -43,6 +41,7 @@ class RanksConfig(msgspec.Struct):
     pat_str: str
     special_tokens: dict[str, int] = {}
     allowed_special: list[str] = []
+    explicit_n_vocab: int | None = None
 
 
 class _TekkenConfig(msgspec.Struct):
@@ -84,13 +83,10 @@ def from_ranks(
     regex = checked_regex(
         supplied.regex or ("" if supplied.pattern else config.pat_str), supplied.pattern
     )
-    vocab, special = _read_ranks(data, name), dict(config.special_tokens)
-    listed = supplied.special_tokens or ()
-    special |= {found[1]: int(found[2]) for found in map(_NUMBERED.fullmatch, listed) if found}
-    others = [each for each in listed if not (_NUMBERED.fullmatch(each) or each in special)]
-    others += reserved_tokens(supplied.reserved_tokens, {*special, *others})
-    taken = {*vocab.values(), *special.values()}
-    special |= zip(dict.fromkeys(others), (n for n in count() if n not in taken), strict=False)
+    vocab, special = _read_ranks(data, name), config.special_tokens
+    if config.explicit_n_vocab not in (None, len(vocab) + len(special)):
+        raise TokenmillError(f"{name} lacks tokens that its tiktoken.json counts; is it cut short?")
+    special |= supplied.special_ids(name, vocab | special)
     return _assemble(name, vocab, special, _steps(supplied.pattern, regex), config.allowed_special)
 
 
@@ -131,6 +127,11 @@ def _read_ranks(data: bytes, name: str) -> dict[str, int]:
 
 def _steps(pattern: str | None, regex: str | None) -> list[Spec]:
     """tiktoken drops any text that its pattern does not match."""
+    if unlike := NOT_AS_IN_TIKTOKEN.search(regex or ""):
+        raise UsageError(
+            f"In a pattern, {unlike[0]} means one thing to tiktoken and another to tokenizers. "
+            r"Spell the characters out, as in [\p{L}\p{N}_]."
+        )
     steps = byte_level_steps(pattern or "gpt2", regex)
     if regex and not (isinstance(table := automaton_of(regex), Automaton) and table.leaves_no_gap):
         steps[0] = components.split_on({"Regex": regex}, "Removed", invert=True)
@@ -148,9 +149,6 @@ def _assemble(
         raise TokenmillError(f"{name} has no rank for the byte {missing[0]}; is it cut short?")
     for token in special.keys() & {"", *vocab}:
         raise UsageError(f"{name}: the special token {token!r} is spelled as an ordinary one is.")
-    ids = [*vocab.values(), *special.values()]
-    if len(set(ids)) < len(ids) or not 0 <= min(ids) <= max(ids) < MAX_VOCAB_SIZE:
-        raise TokenmillError(f"{name}: each token, special ones too, needs an id of its own.")
     merges = every_merge(sorted(vocab, key=vocab.__getitem__))
     model = {"type": "BPE", "ignore_merges": True, "vocab": vocab | special, "merges": merges}
     added = [

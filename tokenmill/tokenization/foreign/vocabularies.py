@@ -9,11 +9,17 @@ from tokenmill.tokenization import assembly
 from tokenmill.tokenization.foreign.supplied import Supplied
 from tokenmill.tokenization.spec import components, reference
 from tokenmill.tokenization.spec.byte_level import bytes_of
+from tokenmill.tokenization.spec.declared import declared_ids
+from tokenmill.tokenization.spec.folder import Saved
 from tokenmill.tokenization.spec.patterns import byte_level_steps
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.spec.regex_dialect import checked_regex
-from tokenmill.tokenization.spec.roles import USUAL_SPELLINGS, reserved_tokens
-from tokenmill.tokenization.spec.vocab_files import read_merges, read_vocab, with_tokens
+from tokenmill.tokenization.spec.roles import USUAL_SPELLINGS
+from tokenmill.tokenization.spec.vocab_files import (
+    read_merges,
+    read_vocab,
+    read_word_pieces,
+)
 from tokenmill.tokenization.words import WordRule
 
 _PARTNERS = {"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"}
@@ -31,7 +37,7 @@ def partner_of(name: str) -> str:
 
 
 def from_vocab_and_merges(
-    vocab_file: Path, merges_file: Path, name: str, supplied: Supplied, config: Spec
+    vocab_file: Path, merges_file: Path, name: str, supplied: Supplied, declared: Saved
 ) -> dict[str, bytes]:
     """A byte-level BPE with no template, as Megatron's GPT2BPETokenizer reads it."""
     subject = f"{name} is a vocabulary with merges"
@@ -46,23 +52,25 @@ def from_vocab_and_merges(
             f"{subject} that are not those of a byte-level BPE. Name its tokenizer.json, or "
             "build it with `Tokenizer.from_vocab`."
         )
-    unmade = [token for token in vocab if len(token) > 1 and token not in made]
-    if len(lost := [token for token in unmade if re.fullmatch(r"Ġ[a-z]+", token)]) > 1:
-        raise TokenmillError(
-            f"{name}: no merge makes {lost[0]!r}; is {merges_file.name} cut short?"
-        )
-    special = [token for token in unmade if any(token in each for each in USUAL_SPELLINGS.values())]
-    special += supplied.special_tokens or ()
-    special += reserved_tokens(supplied.reserved_tokens, {*vocab, *special})
-    vocab = with_tokens(vocab, special)
+    usual = (token for each in USUAL_SPELLINGS.values() for token in each if token not in made)
+    known = vocab | declared_ids(declared)
+    special = {token: vocab[token] for token in usual if token in vocab}
+    special |= supplied.special_ids(name, known)
+    for token in sorted(vocab.keys() - made - special.keys() - declared_ids(declared).keys()):
+        if any(token[:at] in vocab and token[at:] in vocab for at in range(1, len(token))):
+            raise TokenmillError(
+                f"{name}: no merge makes {token!r}. Is {merges_file.name} cut short? If not, name "
+                "that token in --special-tokens."
+            )
+    vocab = known | special
 
     steps = byte_level_steps(
         supplied.pattern or "gpt2", checked_regex(supplied.regex, supplied.pattern)
     )
     if not (supplied.pattern or supplied.regex):
         _check_split(subject, list(made), steps[0])
-        steps[0]["add_prefix_space"] = bool(config.get("add_prefix_space"))
-    added = [components.added_token(token, vocab[token]) for token in dict.fromkeys(special)]
+    steps[-1]["add_prefix_space"] = bool(declared.config().get("add_prefix_space"))
+    added = [components.added_token(*each) for each in special.items()]
     return assembly.assemble_byte_level(
         steps, {"type": "BPE", "vocab": vocab, "merges": merges}, added
     )
@@ -80,10 +88,12 @@ def _check_split(subject: str, tokens: list[str], step: Spec) -> None:
         )
 
 
-def from_word_pieces(path: Path, name: str, supplied: Supplied, config: Spec) -> dict[str, bytes]:
+def from_word_pieces(
+    path: Path, name: str, supplied: Supplied, declared: Saved
+) -> dict[str, bytes]:
     """BERT's tokenizer. It is uncased as its config says, or else if no token has a capital."""
     supplied.allow(f"{name} is a vocab.txt", "lowercase", "strip_accents", "special_tokens")
-    vocab = read_vocab(path, by_line=True)
+    vocab, config = read_word_pieces(path), declared.config()
     roles = {role: token for role, token in _BERT_TOKENS.items() if token in vocab}
     if not roles.keys() >= {"unk", "cls", "sep"}:
         raise TokenmillError(f"{name}: a vocab.txt needs the tokens [UNK], [CLS] and [SEP].")
@@ -91,6 +101,11 @@ def from_word_pieces(path: Path, name: str, supplied: Supplied, config: Spec) ->
     lowercase = supplied.lowercase
     if lowercase is None:
         lowercase = config.get("do_lower_case", not re.search("[A-Z]", letters))
+        if declared.files and not (lowercase or "do_lower_case" in config):
+            raise UsageError(
+                f"{name}: its vocab.txt has capitals, but its config leaves BERT's class to "
+                "lowercase the text. Give --lowercase or --no-lowercase."
+            )
     strips = (
         config.get("strip_accents") if supplied.strip_accents is None else supplied.strip_accents
     )
@@ -98,8 +113,9 @@ def from_word_pieces(path: Path, name: str, supplied: Supplied, config: Spec) ->
         has_accents = re.search("[a-z][\u0300-\u036f]", unicodedata.normalize("NFD", letters))
         strips = lowercase and ("do_lower_case" in config or not has_accents)
 
-    special = dict.fromkeys([*roles.values(), *(supplied.special_tokens or ())])
-    vocab = with_tokens(vocab, special)
+    vocab |= declared_ids(declared)
+    special = {token: vocab[token] for token in roles.values()} | supplied.special_ids(name, vocab)
+    vocab |= special
     normalizer = components.bert_normalizer(lowercase=lowercase, strip_accents=strips)
     normalizer["handle_chinese_chars"] = config.get("tokenize_chinese_chars", True)
     model = {"type": "WordPiece", "unk_token": "[UNK]", "continuing_subword_prefix": "##"}

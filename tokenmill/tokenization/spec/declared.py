@@ -123,6 +123,10 @@ def numbered_tokens(saved: Saved) -> dict[int, Spec]:
     return {int(number): token for number, token in listed.items()}
 
 
+def declared_ids(saved: Saved) -> dict[str, int]:
+    return {token["content"]: number for number, token in numbered_tokens(saved).items()}
+
+
 def named_tokens(config: Mapping[str, Any]) -> Iterator[Spec]:
     """The special tokens that a config names."""
     keys = dict.fromkeys([*_NAMED_ROLES, *(key for key in config if key.endswith("_token"))])

@@ -20,6 +20,12 @@ _AMBIGUOUS = {
     r"\(\?[a-z]*m.*": r"write [\s\S] for any character, and (?![^\n]) for the end of a line",
     r"\\Q": "put a backslash before each character that stands for itself",
 }
+NOT_AS_IN_TIKTOKEN = re.compile(
+    r"""(?<!\\)(?: \\[wWbBhHe<>] | \[:\^?[a-z]+:\] | (?<=[^\[^])-- | ~~ | \{, | (?<=.)\(\?i\)
+    | \(\?i[:)][^)]*(?i:ss|st|f[fil]) )""",
+    re.VERBOSE,
+)
+"""Spellings that tiktoken's engine lacks, or takes for other characters than Oniguruma does."""
 _ALL_WHITESPACE = [r"\s", "+", "+"]
 """No newline can follow this, so a `$` after it is the end of the text in every dialect."""
 

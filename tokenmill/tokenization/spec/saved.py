@@ -116,12 +116,12 @@ def _read(source: Path, name: str, supplied: Supplied, as_stored: bool) -> Saved
 
     main = _main_file(source, name, as_stored) if source.is_dir() else source
     folder, data = main.parent, read(main)
-    if not (as_stored or _FIRST_PIECE.match(data)) and (kind := foreign.kind_of(data)):
+    if not (as_stored or _FIRST_PIECE.match(data)) and (kind := foreign.kind_of(data, main.name)):
         names = (*TRANSFORMERS_FILES, foreign.MODEL_CONFIG) if main != source else ()
         files = {each: read(folder / each) for each in names if (folder / each).is_file()}
         files = foreign.convert(kind, main, Saved(files, name), supplied)
         return with_declared_tokens(Saved(files, name))
-    supplied.allow(f"{name} is a whole tokenizer")
+    supplied.allow(f"{name} is not a file of ranks or a bare vocabulary")
     beside: tuple[str, ...]
     if main.suffix.lower() == ".model" or _FIRST_PIECE.match(data):
         files = {PROTO: data}

@@ -48,14 +48,15 @@ def bpe_files(vocab: Mapping[str, int], merges: Merges) -> dict[str, bytes]:
     return {"vocab.json": as_json(vocab), "merges.txt": "\n".join(lines).encode()}
 
 
-def read_vocab(source: VocabSource, *, by_line: bool = False) -> dict[str, int]:
+def read_vocab(source: VocabSource) -> dict[str, int]:
     """From a vocab.json, a vocab.txt, a mapping from tokens to ids, or the tokens in order."""
     name, content = "The vocabulary", source
     if isinstance(source, str | os.PathLike):
         name, text = os.fspath(source), _read(source)
         try:
-            by_line = by_line or (name.endswith(".txt") and text[:2] != '{"')
-            content = text.rstrip("\n").split("\n") if by_line else json.loads(text)
+            content = (
+                text.removesuffix("\n").split("\n") if name.endswith(".txt") else json.loads(text)
+            )
         except ValueError as error:
             raise TokenmillError(f"{name}: not valid JSON: {error}.") from None
     if isinstance(content, Mapping):
@@ -72,10 +73,15 @@ def read_vocab(source: VocabSource, *, by_line: bool = False) -> dict[str, int]:
     return dict(pairs)
 
 
+def read_word_pieces(path: Path) -> dict[str, int]:
+    """A vocab.txt as BERT's readers take it: of a token that is there twice, the last id counts."""
+    return {line.rstrip(" \t"): n for n, line in enumerate(_read(path).rstrip("\n").split("\n"))}
+
+
 def read_merges(source: MergesSource) -> Merges:
     """From a merges.txt, its lines, or pairs of tokens."""
     if isinstance(source, str | os.PathLike):
-        lines = _read(source).split("\n")
+        lines = (line.strip(" ") for line in _read(source).split("\n"))
         source = [line for line in lines if line and not line.startswith("#version")]
     merges = []
     for merge in source:

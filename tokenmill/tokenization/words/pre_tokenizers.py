@@ -11,11 +11,11 @@ from tokenmill.kernels import class_split
 from tokenmill.kernels.metaspace import mark_spaces
 from tokenmill.kernels.pair_split import Neighbours
 from tokenmill.kernels.ragged import Array, Ragged, offsets_of, take
-from tokenmill.kernels.table_split import END
+from tokenmill.kernels.table_split import END, RereadingError
 from tokenmill.kernels.utf8 import CharacterTable, spell
 from tokenmill.tokenization.automaton import Automaton, automaton_of
 from tokenmill.tokenization.spec import byte_level, reference
-from tokenmill.tokenization.spec.components import escape
+from tokenmill.tokenization.spec.components import escape, split_on
 from tokenmill.tokenization.spec.patterns import GPT2
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.words.boundaries import Boundaries, among
@@ -61,7 +61,7 @@ def steps_of(spec: Spec, *, keep_bytes: bool = False) -> list[Step]:
     kind = spec["type"]
     if kind == "ByteLevel":
         steps: list[Step] = [Metaspace(" ", "always", False)] * spec["add_prefix_space"]
-        steps += [_by_pattern(GPT2, spec)] if spec["use_regex"] else []
+        steps += [_by_pattern(GPT2, split_on({"Regex": GPT2}))] if spec["use_regex"] else []
         return steps if keep_bytes else [*steps, _ByteLetters()]
     if kind == "Metaspace":
         return [Metaspace(spec["replacement"], spec["prepend_scheme"], spec["split"])]
@@ -76,19 +76,22 @@ def steps_of(spec: Spec, *, keep_bytes: bool = False) -> list[Step]:
 def _by_pattern(pattern: str, spec: Spec) -> Step:
     found = automaton_of(pattern)
     if isinstance(found, Automaton):
-        return _ByAutomaton(found, spec.get("behavior", "Isolated"), spec.get("invert", False))
+        return _ByAutomaton(found, spec)
     # A pattern of literals leaves whole the strings that have none of them, which is nearly all.
     is_rare = _LITERALS.fullmatch(pattern) and not spec["invert"]
     return _ByLibrary(spec, f"its pattern {found}", pattern.replace("(?=", "(?:") * bool(is_rare))
 
 
 class _ByAutomaton(Step):
-    def __init__(self, automaton: Automaton, behavior: str, inverts: bool) -> None:
-        self._automaton, self._inverts = automaton, inverts
-        self._joins, self._removes = _JOINS.get(behavior), behavior == "Removed"
+    def __init__(self, automaton: Automaton, spec: Spec) -> None:
+        self._automaton, self._spec, self._inverts = automaton, spec, spec["invert"]
+        self._joins, self._removes = _JOINS.get(spec["behavior"]), spec["behavior"] == "Removed"
 
     def split(self, texts: Ragged) -> tuple[Ragged, Array]:
-        parts, firsts, is_match = self._automaton.split(texts)
+        try:
+            parts, firsts, is_match = self._automaton.split(texts)
+        except RereadingError:  # The library looks first for what a match must hold.
+            return _ByLibrary(self._spec, "").split(texts)
         if self._joins:
             is_match = is_match ^ self._inverts
             starts_word = np.ones(parts.rows + 1, np.bool_)
