@@ -1,4 +1,6 @@
+import gc
 import signal
+from types import MethodType
 
 import pytest
 from helpers import prose, write_corpus
@@ -17,6 +19,29 @@ settings.register_profile(
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would the jobs that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+gc.set_threshold(
+    100_000
+)  # As the command does. A full collection takes long among so many modules.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _signatures_read_once():
+    """Beam reads the signature of each method of each DoFn many times: a fifth of a tiny job."""
+    from apache_beam.transforms import core
+
+    read, known = core.get_function_args_defaults, {}
+
+    def read_once(function):
+        if not isinstance(function, MethodType):
+            return read(function)
+        if function.__func__ not in known:
+            known[function.__func__] = read(function)
+        return tuple(map(list, known[function.__func__]))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(core, "get_function_args_defaults", read_once)
+        yield
 
 
 @pytest.fixture(scope="session")

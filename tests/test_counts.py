@@ -41,6 +41,7 @@ def test_weights_are_like_repeating_the_text(tmp_path, texts, model):
 
 
 @pytest.mark.parametrize("model", [*MODELS, "extend"])
+@pytest.mark.slow
 def test_nearby_weights_give_nearby_tokenizers(tmp_path, texts, model):
     options = {"model": model}
     if model == "extend":

@@ -252,6 +252,7 @@ def test_like_gives_what_train_new_from_iterator_gives(tmp_path, texts, make):
     assert like.special_tokens_map.items() >= old.special_tokens_map.items()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make", [*map(theirs, [llama2, gemma]), *map(ours, ["wordpiece", "unigram", "word"])]
 )

@@ -67,9 +67,17 @@ class Scene:
         assert "manifest.json" not in found or found in (self.before, self.expected)
 
 
-@pytest.mark.parametrize("step", THOROUGHNESS)
 @pytest.mark.parametrize("kills", [False, True], ids=["fails", "dies"])
-@pytest.mark.parametrize("kind", ["fresh", "update", "overwrite"])
+@pytest.mark.parametrize(
+    ("kind", "step"),
+    [
+        pytest.param("update", 9, id="update-some"),
+        *(
+            pytest.param(each, 1, id=each, marks=pytest.mark.slow)
+            for each in ("fresh", "update", "overwrite")
+        ),
+    ],
+)
 def test_every_storage_operation_in_turn(tmp_path, texts, monkeypatch, kind, kills, step):
     scene = Scene(tmp_path, texts, kind, monkeypatch)
     operations, struck = scene.undisturbed(), 0

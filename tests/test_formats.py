@@ -77,6 +77,7 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.slow
 def test_one_file_is_shared_out_and_gives_the_main_result(tmp_path, texts, output, name):
     path = saved(tmp_path, name, WRITERS[name](texts))
     summary = tokenmill.run(path, tmp_path / "out", vocab_size=1500, workers=1)

@@ -118,6 +118,7 @@ def test_a_vanished_file(nightly):
     assert rows_of(nightly.out) == nightly.expected()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"validation": 0.3, "shard_size": 2000}], ids=str)
 def test_many_nights_of_rotation(tmp_path, texts, options):
     nightly, rng = Nightly(tmp_path, texts, on_missing="keep", **options), random.Random(0)

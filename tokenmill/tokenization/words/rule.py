@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import pickle
 from dataclasses import dataclass, fields
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Protocol
 
 import numpy as np
@@ -64,6 +65,10 @@ class WordRule:
 
     @cached_property
     def cuts(self) -> Cuts:
+        """Each task has a copy of the rule, and the copies share what their cuts have learned."""
+        return _cuts_of(pickle.dumps(self))
+
+    def _find_cuts(self) -> Cuts:
         if self._context:
             return Cuts(lambda boundaries: np.array(False))
         is_by_character = self == WordRule((), (components.CHARACTERS,))
@@ -141,6 +146,12 @@ class WordRule:
         if isinstance(self.last_split, Neighbours):
             return [*steps, BetweenTokens(self.last_split)]
         return steps + steps_of(self.last_split) if self.last_split else steps
+
+
+@lru_cache(maxsize=8)
+def _cuts_of(pickled: bytes) -> Cuts:
+    rule: WordRule = pickle.loads(pickled)
+    return rule._find_cuts()
 
 
 def _describe(spec: Spec) -> str:
