@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import tokenizers
-from helpers import SAMPLE, files_of, manifest_of, rows_of, write_corpus
+from helpers import SAMPLE, files_of, manifest_of, reference_rows, rows_of, write_corpus
 
 import tokenmill
 from tokenmill import TokenmillError, UsageError
@@ -198,3 +198,16 @@ def test_a_row_that_cannot_fit_in_memory_is_refused_and_can_be_packed(tmp_path, 
     with pytest.raises(TokenmillError, match=r"6,001 tokens.*--pack"):
         tokenmill.run(source, tmp_path / "out", model="char")
     assert tokenmill.run(source, tmp_path / "out", model="char", pack=512).tokens == 6001
+
+
+def test_ids_that_repeat_are_written_plain_and_others_with_a_dictionary(
+    tmp_path, output, texts, monkeypatch
+):
+    monkeypatch.undo()  # One shard, of whole batches.
+    for name, some in {"repeating": texts[:10] * 60, "varied": texts}.items():
+        corpus = write_corpus(tmp_path / f"{name}.jsonl", some)
+        tokenmill.encode(corpus, tmp_path / name, tokenizer=output, quiet=True)
+        (shard,) = (tmp_path / name).glob("data/train/*.parquet")
+        column = pq.read_metadata(shard).row_group(0).column(0)
+        assert column.has_dictionary_page == (name == "varied")
+        assert rows_of(tmp_path / name) == reference_rows(output / "tokenizer", some)

@@ -71,6 +71,20 @@ def test_an_output_verifies_stays_unchanged_and_takes_a_new_file(restore, name):
     assert run_again(name).status == "unchanged"
 
 
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [("count", 'user_defined_symbols = ["<b>"]'), ("train", "parse_special_tokens = true")],
+)
+def test_a_config_key_that_the_command_used_to_ignore(restore, name, line):
+    restore(name)
+    Path("job.toml").write_text(line)
+    command, options = JOBS[name]
+    assert (
+        getattr(tokenmill, command)(output="out", config="job.toml", **options).status
+        == "unchanged"
+    )
+
+
 def test_stored_counts_train_to_the_stored_tokenizer(restore, stored):
     tokenmill.train(counts=restore("count"), output="trained", vocab_size=320, quiet=True)
     found, expected = (

@@ -25,6 +25,11 @@ _FORMER_DEFAULTS: dict[str, object] = {
     "limit_alphabet": 1000,
 }
 """Those of rules 1."""
+_FORMERLY_IGNORED: dict[str, dict[str, Any]] = {
+    "count": {"user_defined_symbols": None},
+    "train": {"parse_special_tokens": False},
+}
+"""What a config file could hold under rules 1, to no effect on these commands."""
 _KNOWN_BY_CHECKSUM = {
     "tokenizer": "tokenizer_sha256",
     "extend": "base_sha256",
@@ -90,6 +95,7 @@ def settings_for_update(settings: Settings, earlier: Manifest) -> Settings:
         for name, value in former.items()
         if earlier.settings.get(name) == value and getattr(settings, name) is None
     }
+    kept |= _FORMERLY_IGNORED.get(earlier.command, {}) if former else {}
     return replace(settings, rules=earlier.rules, **kept)
 
 

@@ -34,7 +34,8 @@ _OPTIONS = {
 }
 
 
-_SAMPLES, _PAGE_TOKENS, _PLAIN_BYTES = 6, 1 << 15, 1.4
+_PLAIN_OPTIONS: dict[str, object] = {"data_page_size": 1 << 19, "write_batch_size": 1 << 15}
+_SAMPLES, _PAGE_TOKENS, _PLAIN_BYTES = 4, 1 << 15, 1.4
 """zstd finds repeated passages in plain ids, but not in a dictionary's packed bits. Where some
 pages of plain ids take under so many bytes for each, as code does, plain is smaller and faster."""
 
@@ -61,9 +62,9 @@ class _RowGroups(ExitStack):
 
     def flush(self) -> None:
         if self._writer is None:
-            coded = self._schema.names[1:] if _repeats_itself(self._batches) else True
-            writer = pq.ParquetWriter(self._sink, self._schema, use_dictionary=coded, **_OPTIONS)
-            self._writer = self.enter_context(writer)
+            plain = _PLAIN_OPTIONS | {"use_dictionary": self._schema.names[1:]}
+            options = _OPTIONS | (plain if _repeats_itself(self._batches) else {})
+            self._writer = self.enter_context(pq.ParquetWriter(self._sink, self._schema, **options))
         if self._size:
             self._writer.write_table(pa.Table.from_batches(self._batches))
         self._batches, self._size = [], 0
