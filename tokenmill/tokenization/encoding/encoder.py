@@ -41,7 +41,6 @@ class Encoder:
         self.backend = backend
         self.before, self.after = ends_of(backend, options)
         self._dtype = id_type(backend.vocab_size)
-        self._caches = SharedCaches(backend)
         self._may_repeat_eos = options.add_eos and options.parse_special_tokens
 
     @property
@@ -98,6 +97,10 @@ class Encoder:
         if self._may_repeat_eos:
             return list(lists_to_arrow(self._with_one_eos(lists_of(rows)), np.uint32).to_pylist())
         return rows
+
+    @functools.cached_property
+    def _caches(self) -> SharedCaches:
+        return SharedCaches(self.backend)
 
     def _with_one_eos(self, rows: Ragged) -> Ragged:
         """A text that spells its own EOS at its end gets no second one."""

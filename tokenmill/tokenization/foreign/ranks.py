@@ -90,11 +90,11 @@ def from_ranks(
     return _assemble(name, vocab, special, _steps(supplied.pattern, regex), config.allowed_special)
 
 
-def from_tekken(text: str, name: str, supplied: Supplied) -> dict[str, bytes]:
+def from_tekken(data: bytes, name: str, supplied: Supplied) -> dict[str, bytes]:
     """The special tokens take the first ids, and the ranks follow as far as the size allows."""
     supplied.allow(f"{name} is a tekken.json")
     try:
-        tekken = msgspec.json.decode(text, type=_Tekken)
+        tekken = msgspec.json.decode(data, type=_Tekken)
     except ValueError as error:
         raise TokenmillError(f"{name}: not a tekken.json: {error}.") from None
     first, size = tekken.config.default_num_special_tokens, tekken.config.default_vocab_size
@@ -112,7 +112,7 @@ def from_tekken(text: str, name: str, supplied: Supplied) -> dict[str, bytes]:
 
 def _read_ranks(data: bytes, name: str) -> dict[str, int]:
     vocab = {}
-    for number, line in enumerate(data.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
+    for number, line in enumerate(data.splitlines(), 1):
         try:
             if line.strip():
                 token, rank = line.split()

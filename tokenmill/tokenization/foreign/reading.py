@@ -1,5 +1,6 @@
 """Knowing a file of another format by its content, and converting it."""
 
+import codecs
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -49,12 +50,13 @@ def convert(kind: str, path: Path, declared: Saved, supplied: Supplied) -> dict[
     `declared` has the tokenizer's name, and the files of transformers if a folder was named.
     """
     name, config, data = declared.name, declared.config(), path.read_bytes()
+    data = data.removeprefix(codecs.BOM_UTF8)
     beside = path.parent / (partner_of(path) or "")
     if kind == "ranks":
         arguments = beside.read_bytes() if beside.is_file() else None
         files = ranks.from_ranks(data, name, supplied, arguments, declared_ids(declared))
     elif kind == "tekken":
-        return ranks.from_tekken(data.decode("utf-8-sig"), name, supplied)
+        return ranks.from_tekken(data, name, supplied)
     elif kind in ("vocab", "merges"):
         _check_class(declared, "gpt2")
         pair = (path, beside) if kind == "vocab" else (beside, path)
@@ -74,7 +76,7 @@ def kind_of(data: bytes, name: str) -> str | None:
         return None
     if ranks.RANKS.match(data):
         return "ranks"
-    text = data.removeprefix(b"\xef\xbb\xbf")
+    text = data.removeprefix(codecs.BOM_UTF8)
     with suppress(ValueError):
         return "vocab" if msgspec.json.decode(text, type=dict[str, int]) else None
     with suppress(ValueError):
