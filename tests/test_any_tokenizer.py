@@ -143,7 +143,10 @@ def check_combination(normalizers, pre_tokenizers, model, added, texts):
     trainer.special_tokens, trainer.show_progress = ["?"], False
     try:
         library.train_from_iterator(texts, trainer)
-        library.add_tokens([tokenizers.AddedToken(each, **added[each]) for each in added])
+        # The library never ends on a token that normalizes to nothing, and picks any of two alike.
+        normalize = library.normalizer.normalize_str if library.normalizer else str
+        usable = {normalize(each): each for each in added if normalize(each)}.values()
+        library.add_tokens([tokenizers.AddedToken(each, **added[each]) for each in usable])
         library.encode_special_tokens = True
         expected = [row.ids for row in library.encode_batch(texts)]
     except BaseException as error:
@@ -348,6 +351,14 @@ def test_a_whole_document_that_cannot_fit_in_memory_is_refused(monkeypatch):
         with pytest.raises(TokenmillError, match=r"1 MB of text that start 'la ruota .*Split that"):
             step(["gira", words])
     assert whole.decode(whole.encode(one_word)) == one_word
+
+
+def test_an_added_token_that_normalizes_to_nothing_is_refused():
+    library = tokenizers.Tokenizer(tokenizers.models.WordLevel({"?": 0}, "?"))
+    library.normalizer = tokenizers.normalizers.Replace(" ", "")
+    library.add_tokens(["  "])
+    with pytest.raises(TokenmillError, match="normalizes its added token '  ' to nothing"):
+        load_encoder(Saved({"tokenizer.json": library.to_str().encode()}))
 
 
 PIECES = [["<unk>", 0], ["</s>", 0], *([each, -1] for each in "a</s>")]

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from tokenmill.errors import TokenmillError
 from tokenmill.kernels.class_split import DROPPED
 from tokenmill.kernels.pair_table import pair_keys
 from tokenmill.kernels.ragged import Array, Ragged, concatenate, take
@@ -82,7 +83,11 @@ class TokenFinder:
     ) -> None:
         chosen = {n: each for n, each in enumerate(tokens) if each.normalized == bool(normalize)}
         rows = {(normalize or str)(token.content): n for n, token in chosen.items()}
-        self.tokens = {text: tokens[n] for text, n in rows.items() if text}
+        self.tokens = {text: tokens[n] for text, n in rows.items()}
+        if empty := self.tokens.get(""):  # The library would search for it without end.
+            raise TokenmillError(
+                f"The tokenizer normalizes its added token {empty.content!r} to nothing."
+            )
         self._rows, self._switches = rows, np.array([each[2:] for each in tokens], SWITCHES)
         self._has_options = any(any(token[3:]) for token in chosen.values())
 
