@@ -18,6 +18,7 @@ parser.add_argument("--tokenizers", nargs="*", default=[], metavar="FILE")
 parser.add_argument("--patterns", action="store_true", help="time the main job too")
 parser.add_argument("--tokenizers-1", metavar="PYTHON", help="an interpreter that has that version")
 parser.add_argument("--runs", type=int, default=3)
+parser.add_argument("--patience", type=float, default=600, help="seconds to wait for a peer")
 given = parser.parse_args()
 SAMPLE = HERE.parent / "examples/sample.jsonl"
 
@@ -25,8 +26,11 @@ SAMPLE = HERE.parent / "examples/sample.jsonl"
 def show(corpus, case, commands):
     """The first command is ours, and the ratio is to the fastest of the others."""
     measure([*commands[0][:4], SAMPLE, *commands[0][5:]])  # To compile its kernels.
-    first, *others = in_turns(commands, given.runs)
-    seconds = " | ".join(f"{run.seconds:.1f}" for run in (first, *others))
+    patiently = ["sh", "-c", f'timeout {given.patience} "$@" || [ $? = 124 ]', "-"]
+    first, *others = in_turns([commands[0], *(patiently + c for c in commands[1:])], given.runs)
+    stopped = (f"over {given.patience:.0f}" * (run.seconds >= given.patience) for run in others)
+    times = (text or f"{run.seconds:.1f}" for text, run in zip(stopped, others, strict=True))
+    seconds = " | ".join([f"{first.seconds:.1f}", *times])
     ratio = first.seconds / min(run.seconds for run in others)
     print(f"| {corpus} | {case} | {seconds} | {ratio:.2f} | {first.megabytes:.0f} MB |", flush=True)
 
