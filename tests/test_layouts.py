@@ -5,7 +5,9 @@ import struct
 from itertools import pairwise
 
 import datasets
+import duckdb
 import numpy as np
+import polars
 import pyarrow.parquet as pq
 import pytest
 import tokenizers
@@ -191,13 +193,32 @@ def test_updates_and_verify_cover_each_layout(tmp_path, texts, output, options):
         tokenmill.verify(out)
 
 
-def test_a_row_that_cannot_fit_in_memory_is_refused_and_can_be_packed(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "options", [{"keep": ["meta", "n"]}, {"pack": 1500}, {"shuffle": 1}, {"wide": 70_000}], ids=str
+)
+def test_very_long_rows_span_pages_and_open_in_every_reader(tmp_path, monkeypatch, options):
+    lengths = [3000, 5, 0, 1001, 1000, 2049, 7, 4096]
+    records = [
+        {"text": " ".join(f"w{i * i % 9}" for i in range(size)), "n": n, "meta": [n, size]}
+        for n, size in enumerate(lengths)
+    ]
+    (source := tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, records)))
+    options = dict(options)
+    fillers = (f"x{n}" for n in range(options.pop("wide", 0)))
+    words = ["[UNK]", "</s>", *fillers, *(f"w{n}" for n in range(9))]
+    job = {"tokenizer": word_tokenizer(tmp_path, words), "eos_token": "</s>", **options}
+    tokenmill.encode(source, tmp_path / "usual", **job)
     monkeypatch.setattr("tokenmill.output.shards.parquet._ROW_GROUP_TOKENS", 1000)
-    monkeypatch.setattr("tokenmill.output.shards.parquet.memory_limit", lambda: 100_000)
-    (source := tmp_path / "a.txt").write_text("ruota " * 1000)
-    with pytest.raises(TokenmillError, match=r"6,001 tokens.*--pack"):
-        tokenmill.run(source, tmp_path / "out", model="char")
-    assert tokenmill.run(source, tmp_path / "out", model="char", pack=512).tokens == 6001
+    monkeypatch.setattr("tokenmill.output.shards.long_rows._PAGE_TOKENS", 256)
+    tokenmill.encode(source, tmp_path / "out", **job)
+
+    usual, paged = (sorted(tmp_path.glob(f"{n}/data/train/*")) for n in ("usual", "out"))
+    assert sum(path.read_bytes().count(b"PAR1") for path in paged) > 2 * len(paged)
+    expected = pq.read_table(usual).to_pylist()
+    assert pq.read_table(paged).to_pylist() == expected
+    assert polars.read_parquet(paged).to_dicts() == expected
+    assert duckdb.read_parquet(list(map(str, paged))).to_arrow_table().to_pylist() == expected
+    assert tokenmill.verify(tmp_path / "out").reencoded_documents == len(lengths)
 
 
 def test_ids_that_repeat_are_written_plain_and_others_with_a_dictionary(

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import tokenmill
+from tokenmill.output.shards import long_rows, parquet
 
 sys.path.append(str(Path(__file__).parent.parent))
 from helpers import RECIPES, prose, write_corpus
@@ -16,3 +17,5 @@ for number, recipe in enumerate(RECIPES):
 tokenmill.run(
     corpus, folder / "extended", extend=folder / "00-byte-bpe", vocab_size=1200, quiet=True
 )
+parquet._ROW_GROUP_TOKENS, long_rows._PAGE_TOKENS = 300, 64  # Some rows are now long ones.
+tokenmill.run(corpus, folder / "long-rows", vocab_size=1000, quiet=True)

@@ -7,33 +7,30 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tokenmill.errors import TokenmillError
-from tokenmill.kernels.arrow import numbers_from_arrow, offsets_in
-from tokenmill.output.shards import packing
+from tokenmill.kernels.arrow import lists_to_arrow, offsets_in
+from tokenmill.kernels.ragged import Array, lists_of
+from tokenmill.output.shards import long_rows, packing
 from tokenmill.output.shards.layout import Format, Layout, Write
 from tokenmill.storage import Place
-from tokenmill.system.machine import memory_limit
 from tokenmill.tokenization.rows import Rows
 from tokenmill.work.files import Writer
 
 _ROW_GROUP_TOKENS = 4 << 20
+"""A longer row has a group to itself, and goes through `long_rows`."""
+_CODEC, _LEVEL = "zstd", 1
 _WRITE_BYTES = 1 << 20
 """Each write takes the GIL, to add its bytes to the checksum."""
 _SLICE_TOKENS = 1 << 16
 """Arrow makes several passes over each slice, which are quicker while it is in the cache."""
-_MEMORY_FOR_EACH_TOKEN = 24
-"""Peak bytes for each token of one row, measured in pyarrow 26, which keeps a row in one page."""
 
 # BYTE_STREAM_SPLIT would be faster than the dictionary encoding, but Spark 3.5 can't read it.
 _OPTIONS = {
-    "compression": "zstd",
-    "compression_level": 1,
+    "compression": _CODEC,
+    "compression_level": _LEVEL,
     "write_statistics": False,
     "data_page_size": 1 << 17,
     "write_batch_size": 1 << 13,
 }
-
-
 _PLAIN_OPTIONS: dict[str, object] = {"data_page_size": 1 << 19, "write_batch_size": 1 << 15}
 _SAMPLES, _PAGE_TOKENS, _PLAIN_BYTES = 4, 1 << 15, 1.4
 """zstd finds repeated passages in plain ids, but not in a dictionary's packed bits. Where some
@@ -48,43 +45,64 @@ class _RowGroups(ExitStack):
         self._sink, self._schema = sink, schema
         self._writer: pq.ParquetWriter | None = None
         self._batches: list[pa.RecordBatch] = []
-        self._size = 0
+        self._size = self._groups = 0
+        self._long_rows: dict[int, long_rows.Pages] = {}
 
     def add(self, batch: pa.RecordBatch) -> None:
-        size = len(batch.column(0).values) + len(batch)
-        if size > _ROW_GROUP_TOKENS:
-            _check_fits(int(np.diff(offsets_in(batch.column(0))).max()))
+        lengths, start = np.diff(offsets_in(batch.column(0))), 0
+        for row in np.flatnonzero(lengths > _ROW_GROUP_TOKENS).tolist():
+            self._add_short(batch[start:row], lengths[start:row])
+            self._add_long(batch[row : (start := row + 1)])
+        self._add_short(batch[start:], lengths[start:])
+
+    def finish(self) -> None:
+        writer = self._flush()
+        self.close()
+        if self._long_rows:
+            self._sink.write(long_rows.footer_with(writer.writer.metadata, self._long_rows))
+
+    def _add_short(self, batch: pa.RecordBatch, lengths: Array) -> None:
+        size = int(lengths.sum()) + len(batch)
         step = len(batch) * _SLICE_TOKENS // max(size, 1) + 1
         self._batches += (batch.slice(start, step) for start in range(0, len(batch), step))
         self._size += size
         if self._size >= _ROW_GROUP_TOKENS:
-            self.flush()
+            self._flush()
 
-    def flush(self) -> None:
+    def _add_long(self, row: pa.RecordBatch) -> None:
+        self._flush()
+        ids = _ids_in(row)
+        pages = long_rows.write_pages(self._sink, ids, pa.Codec(_CODEC, _LEVEL))
+        self._long_rows[self._groups] = pages
+        no_ids = lists_to_arrow(lists_of([[]]), ids.dtype)
+        self._batches = [row.set_column(0, self._schema.field(0), no_ids)]
+        self._flush()
+
+    def _flush(self) -> pq.ParquetWriter:
         if self._writer is None:
             plain = _PLAIN_OPTIONS | {"use_dictionary": self._schema.names[1:]}
             options = _OPTIONS | (plain if _repeats_itself(self._batches) else {})
             self._writer = self.enter_context(pq.ParquetWriter(self._sink, self._schema, **options))
-        if self._size:
-            self._writer.write_table(pa.Table.from_batches(self._batches))
+        if self._batches:
+            table = pa.Table.from_batches(self._batches)
+            self._writer.write_table(table, row_group_size=len(table))
+            self._groups += 1
         self._batches, self._size = [], 0
+        return self._writer
+
+
+def _ids_in(batch: pa.RecordBatch) -> Array:
+    """All the rows' ids, without a copy."""
+    ids = batch.column(0).flatten()
+    return np.frombuffer(ids.buffers()[1], f"u{ids.type.byte_width}")[ids.offset :][: len(ids)]
 
 
 def _repeats_itself(batches: list[pa.RecordBatch]) -> bool:
     some = batches[:: len(batches) // _SAMPLES + 1]
-    samples = (batch.column(0).flatten()[:_PAGE_TOKENS] for batch in some)
-    pages = [numbers_from_arrow(each, f"u{each.type.byte_width}") for each in samples]
-    codec = pa.Codec(_OPTIONS["compression"], _OPTIONS["compression_level"])
+    pages = [_ids_in(batch)[:_PAGE_TOKENS] for batch in some]
+    codec = pa.Codec(_CODEC, _LEVEL)
     size = sum(len(codec.compress(page.astype(np.int32))) for page in pages)
     return size < _PLAIN_BYTES * sum(map(len, pages))
-
-
-def _check_fits(tokens: int) -> None:
-    if (needed := tokens * _MEMORY_FOR_EACH_TOKEN) > (limit := memory_limit()):
-        raise TokenmillError(
-            f"A document has {tokens:,} tokens, which need {needed / 1e9:.1f} GB as one row of "
-            f"Parquet, and there are {limit / 1e9:.1f} GB here. Use --pack or --format bin."
-        )
 
 
 @contextmanager
@@ -98,15 +116,27 @@ def _writing(files: list[Writer], layout: Layout) -> Iterator[Write]:
             groups.add(packer.finish())
         else:
             yield lambda rows: groups.add(rows.to_arrow(layout.schema))
-        groups.flush()
+        groups.finish()
 
 
 def _read(files: list[Place], layout: Layout) -> Iterator[Rows]:
     with files[0].open_arrow() as stream:
         file = pq.ParquetFile(stream)
-        groups = (file.read_row_group(n, use_threads=False) for n in range(file.num_row_groups))
+        groups = (_read_group(stream, file, n, layout) for n in range(file.num_row_groups))
         batches = (batch for group in groups for batch in group.to_batches())
         yield from packing.unpack(batches) if layout.pack else map(Rows.from_arrow, batches)
+
+
+def _read_group(
+    stream: pa.NativeFile, file: pq.ParquetFile, number: int, layout: Layout
+) -> pa.Table:
+    group, schema = file.metadata.row_group(number), file.schema_arrow
+    ids = group.column(0)
+    if group.num_rows > 1 or ids.has_dictionary_page or ids.num_values <= _ROW_GROUP_TOKENS:
+        return file.read_row_group(number, use_threads=False)
+    row = lists_to_arrow(long_rows.read_pages(stream, ids, layout.dtype), layout.dtype)
+    others = file.read_row_group(number, schema.names[1:], use_threads=False)
+    return pa.Table.from_arrays([row, *others.columns], schema=schema)
 
 
 PARQUET = Format((".parquet",), _writing, _read)
