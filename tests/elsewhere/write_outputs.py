@@ -7,7 +7,7 @@ import tokenmill
 from tokenmill.output.shards import long_rows, parquet
 
 sys.path.append(str(Path(__file__).parent.parent))
-from helpers import RECIPES, prose, write_corpus
+from helpers import RECIPES, prose, rows_of, write_corpus
 
 folder = Path(sys.argv[1])
 corpus = write_corpus(folder / "corpus.jsonl", prose(documents=600, seed=0))
@@ -17,5 +17,6 @@ for number, recipe in enumerate(RECIPES):
 tokenmill.run(
     corpus, folder / "extended", extend=folder / "00-byte-bpe", vocab_size=1200, quiet=True
 )
-parquet._ROW_GROUP_TOKENS, long_rows._PAGE_TOKENS = 300, 64  # Some rows are now long ones.
+parquet._ROW_GROUP_TOKENS, long_rows._PAGE_TOKENS = 100, 32
 tokenmill.run(corpus, folder / "long-rows", vocab_size=1000, quiet=True)
+assert max(map(len, rows_of(folder / "long-rows"))) > parquet._ROW_GROUP_TOKENS
