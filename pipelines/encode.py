@@ -14,14 +14,7 @@ from tokenmill.output.shards.carrying import hash_of_rows, undamaged
 from tokenmill.output.shards.encoding import Encoded
 from tokenmill.output.shards.layout import Layout
 from tokenmill.output.summary import Summary
-from tokenmill.pipelines.intake import (
-    Intake,
-    check_inputs,
-    portions_of,
-    recipe_of,
-    take_in,
-    worker_counts,
-)
+from tokenmill.pipelines.intake import Intake, check_inputs, portions_of, recipe_of, take_in
 from tokenmill.pipelines.job import Job, open_job
 from tokenmill.settings.options import Settings
 from tokenmill.storage import Place, Store
@@ -30,7 +23,7 @@ from tokenmill.tokenization.foreign.supplied import Supplied
 from tokenmill.tokenization.spec.saved import find_saved
 from tokenmill.transforms import ReadCorpus, WriteShards
 from tokenmill.transforms.encode import SHARD_OPTIONS
-from tokenmill.work.files import WrittenFile, write_file
+from tokenmill.work.files import write_file
 from tokenmill.work.keys import key_of
 
 NO_EOS = (
@@ -52,7 +45,7 @@ def encode(settings: Settings) -> Summary:
         recipe = recipe_of(
             job, "encode", tokenizer_file=saved.main_file, tokenizer_sha256=saved.sha256
         )
-        intake = take_in(job, recipe, settings.on_missing)
+        intake = take_in(job, recipe)
         if job.earlier:
             _check_same_ends(job.earlier, ends, settings.output)
             return update(job, intake, saved.main_file)
@@ -62,13 +55,12 @@ def encode(settings: Settings) -> Summary:
             f"tokenizer/{n}": write_file(folder / n, data)
             for n, data in backend.complete_files().items()
         }
-        plan = plan_afresh(intake.changes, intake.divider)
-        portions = portions_of(job, intake, plan.to_read, finely=True)
-        shards, encoded = write_shards(job, intake, folder / saved.main_file, plan, portions)
+        plan = plan_afresh(intake.changes)
+        portions = portions_of(job, intake, plan, finely=True)
+        shards = write_shards(job, intake, folder / saved.main_file, plan, portions)
         check_inputs(job, intake, shards.inputs or ())
-        phases = [Contents(Totals(vocab_size=backend.vocab_size), files), shards]
-        news = intake.news | worker_counts(encoded)
-        return job.publish(recipe, None, phases, **news, written_shards=len(shards.shards))
+        tokenizer = Contents(Totals(vocab_size=backend.vocab_size), files)
+        return job.publish(recipe, None, [tokenizer, shards], **intake.news)
 
 
 def _check_same_ends(earlier: Manifest, ends: list[list[str]], output: str) -> None:
@@ -85,33 +77,31 @@ def update(job: Job, intake: Intake, main_file: str) -> Summary:
     """Keep an output's tokenizer, and encode what is new, changed or damaged."""
     earlier, changes, folder = intake.earlier, intake.changes, job.output.folder
     assert earlier
-    tokenizer = Contents(files=job.output.intact_files("tokenizer"))
-    stems = {name.rpartition(".")[0] for name in job.output.damaged_files(earlier, "data")}
+    tokenizer = Contents(kept=job.output.intact_files("tokenizer"))
+    stems = {name.rpartition(".")[0] for name in job.output.damaged_files("data")}
     if damaged := {shard.group for shard in earlier.shards if shard.stem in stems}:
         job.progress.note(f"Rebuilding {len(stems):,} shards that are missing or damaged.")
     if job.settings.shuffle is None:
-        plan = plan_update(earlier, changes, damaged, intake.divider, folder)
+        plan = plan_update(earlier, changes, damaged, folder)
     elif changes or damaged:
         job.progress.note("The output is shuffled, so this update rewrites every shard.")
-        plan = plan_afresh(changes, intake.divider)
+        plan = plan_afresh(changes)
     else:
-        plan = plan_additions(earlier, changes, intake.divider)
-    portions = portions_of(job, intake, plan.to_read, finely=True)
-    shards, encoded = write_shards(job, intake, folder / "tokenizer" / main_file, plan, portions)
+        plan = plan_additions(earlier, changes)
+    portions = portions_of(job, intake, plan, finely=True)
+    shards = write_shards(job, intake, folder / "tokenizer" / main_file, plan, portions)
 
     def file_of(name: str) -> Place:
-        if isinstance(file := shards.files[name], WrittenFile):
-            return file.place
-        return undamaged(folder / name, file.sha256)
+        if name in shards.files:
+            return shards.files[name].place
+        return undamaged(folder / name, shards.kept[name].sha256)
 
     @functools.cache
     def rows_of(path: str) -> bytes:
         return hash_of_rows(path, shards.shards, file_of, Layout.of(earlier))
 
     check_inputs(job, intake, shards.inputs or (), lambda a, b: rows_of(a) == rows_of(b))
-    news = intake.news | worker_counts(encoded)
-    written = len(shards.shards) - len(plan.kept_shards)
-    return job.publish(intake.recipe, earlier, [tokenizer, shards], **news, written_shards=written)
+    return job.publish(intake.recipe, earlier, [tokenizer, shards], **intake.news)
 
 
 def write_shards(
@@ -121,7 +111,7 @@ def write_shards(
     plan: Plan,
     portions: Sequence[FilePortion],
     cache: ChunkCache | None = None,
-) -> tuple[Contents, list[Encoded]]:
+) -> Contents:
     """Stage the plan's shards. `tokenizer` is the main file in the output's own copy of it."""
     settings, layout = job.settings, intake.earlier.layout if intake.earlier else None
     is_shuffled, results = settings.shuffle is not None, list[Encoded]()
@@ -132,9 +122,8 @@ def write_shards(
         options["add_eos"] = RowOptions.of(settings).add_eos
         writing = WriteShards(source, job.output.staging, work=job.work, cache=cache, **options)
         job.progress.status(writing.encoding.path)
-        layout = writing.encoding.layout_entry(intake.reading.keep)
+        layout = writing.encoding.layout_with(intake.reading.keep).as_entry()
         encoding = ReadCorpus.planned([*portions, *plan.to_carry]) | writing.with_results()
         size = sum(each.stored_bytes for each in portions) * (2 if is_shuffled else 1)
         (results,) = job.run("encode", size, lambda pipeline: (pipeline | encoding)[1:])
-
-    return shard_contents(plan, results, layout, is_shuffled=is_shuffled), results
+    return shard_contents(plan, results, layout, is_shuffled=is_shuffled)

@@ -7,7 +7,7 @@ from typing import Any
 from tokenmill.corpus.files import Reading
 from tokenmill.corpus.finding import corpus_of, dataset_file, dataset_name, list_files
 from tokenmill.corpus.held_out import HashDocuments
-from tokenmill.corpus.plan import Divider, apportion, worth_unpacking
+from tokenmill.corpus.plan import apportion, worth_unpacking
 from tokenmill.corpus.sections import Unpack
 from tokenmill.corpus.shards import FilePortion, Shard
 from tokenmill.errors import TokenmillError
@@ -22,6 +22,7 @@ from tokenmill.output.changes import (
     find_changes,
     make_way,
 )
+from tokenmill.output.plan import Plan
 from tokenmill.output.recipe import INPUT_OPTIONS, Recipe, follow_moved_inputs
 from tokenmill.output.shards.layout import Layout
 from tokenmill.pipelines.job import Job
@@ -37,7 +38,6 @@ class Intake:
     """The existing output's manifest, with moved inputs renamed to their current paths."""
     changes: Changes
     reading: Reading
-    divider: Divider
     news: dict[str, int]
     """For the summary."""
 
@@ -50,42 +50,35 @@ def recipe_of(job: Job, command: str, model: Model | None = None, **more: str) -
     return recipe
 
 
-def take_in(job: Job, recipe: Recipe, on_missing: str) -> Intake:
-    settings, earlier = job.settings, job.earlier
+def take_in(job: Job, recipe: Recipe, on_missing: str | None = None) -> Intake:
+    settings, earlier, on_missing = job.settings, job.earlier, on_missing or job.settings.on_missing
     before = {entry.path for entry in earlier.inputs} if earlier else ()
     listing = list_files(settings, job.output.owns, may_be_empty=bool(earlier), read_before=before)
     for line in listing.notes:
         job.progress.note(line)
     files = listing.files
     if dataset := recipe.settings.get("in_memory"):
-        files.insert(0, dataset_file(settings, dataset, job.work.folder))
+        files.insert(0, dataset_file(settings, dataset, job.work))
     if earlier:
         earlier = follow_moved_inputs(earlier, recipe, files)
         recipe.check_same(earlier, settings.output)
-    corpus = corpus_of(
-        files, settings, Layout.of(earlier).keep if earlier and earlier.layout else None
-    )
+    keep = Layout.of(earlier).keep if earlier and earlier.layout else None
+    corpus = corpus_of(files, settings, keep)
     if earlier and on_missing == "keep":
         earlier = make_way(earlier, corpus.files, corpus.reading)
-    changes = find_changes(
-        corpus.files, earlier.inputs if earlier else [], on_missing, corpus.listed
-    )
+    changes = find_changes(corpus, earlier.inputs if earlier else [], on_missing)
     news = {
         "new_files": len(changes.new),
         "changed_files": len(changes.changed),
         "missing_files": len((changes.kept.keys() | changes.dropped) - corpus.listed),
         "unread_files": listing.passed_over,
     }
-    return Intake(
-        recipe, earlier, changes, corpus.reading, Divider(corpus.files, corpus.reading), news
-    )
+    return Intake(recipe, earlier, changes, corpus.reading, news)
 
 
-def portions_of(
-    job: Job, intake: Intake, shards: Sequence[Shard], *, finely: bool = False
-) -> list[FilePortion]:
-    """Share the shards out, and run whatever must come before their reading."""
-    if not shards:
+def portions_of(job: Job, intake: Intake, plan: Plan, *, finely: bool = False) -> list[FilePortion]:
+    """Share the plan's shards out, and run whatever must come before their reading."""
+    if not (shards := plan.to_read):
         return []
     workers = _first_workers(job)
     places = [each.file.place for shard in shards for each in shard.ranges]
@@ -109,20 +102,13 @@ def check_inputs(
     if intake.earlier and job.settings.on_missing != "drop":
         check_not_withdrawn(intake.earlier, entries)
     if not any(entry.text_bytes for entry in entries):
-        problem = f"{subject_of(intake.recipe)}: no text in the field {job.settings.text_field!r}."
+        problem = f"{intake.recipe.subject}: no text in the field {job.settings.text_field!r}."
         job.give_up(f"{flawed[0].path}: {flawed[0].bad_records[0]['cause']}" if flawed else problem)
-
-
-def subject_of(recipe: Recipe) -> str:
-    """The input, for a message."""
-    chosen = recipe.settings
-    names = chosen.get("inputs") or chosen.get("counts") or [chosen.get("dataset", "The dataset")]
-    return f"{names[0]}{' and the other inputs' if names[1:] else ''}"
 
 
 def _first_workers(job: Job) -> int:
     """Portions depend on the number of workers, so a job that carries on keeps its first number."""
-    place = job.work.folder / "workers"
+    place = job.work / "workers"
     if not (stored := read_sealed(place, place.name)):
         place.write_bytes(seal(stored := b"%d" % job.runner.workers, place.name))
     return int(stored)
@@ -132,13 +118,15 @@ def _hash_held_out(job: Job, intake: Intake, shards: Sequence[Shard]) -> list[Wr
     check_comparable(intake.changes, [each.file for shard in shards for each in shard.ranges])
     if not (files := [file for file in intake.changes.files.values() if file.held_out]):
         return []
-    reading, folder = replace(intake.reading, keep=()), job.work.folder / "held-out"
-    tasks = [HashDocuments(folder, tuple(some), reading) for some in intake.divider.gather(files)]
+    reading, folder = replace(intake.reading, keep=()), job.work / "held-out"
+    tasks = [
+        HashDocuments(folder, tuple(some), reading) for some in intake.changes.divider.gather(files)
+    ]
     return sorted(_run(job, "hash", tasks, on_driver=True), key=repr)
 
 
 def _unpack(job: Job, shards: Sequence[Shard], reading: Reading, workers: int) -> Sequence[Shard]:
-    files, folder = worth_unpacking(shards, workers), job.work.folder / "unpacked"
+    files, folder = worth_unpacking(shards, workers), job.work / "unpacked"
     if not (tasks := [Unpack(folder, file, reading, sections) for file, sections in files.items()]):
         return shards
     copies = {
@@ -156,10 +144,3 @@ def _run(job: Job, phase: str, tasks: Sequence[Task[Any]], *, on_driver: bool = 
     kind, total = type(tasks[0]), sum(task.size for task in tasks)
     running = Deal.of(kind, tasks) | RunTasks(kind, job.work)
     return job.run(phase, total, lambda pipeline: [pipeline | running], on_driver=on_driver)[0]
-
-
-def worker_counts(*phases: Sequence[Any]) -> dict[str, int]:
-    """For the summary: how widely the tasks with these results were shared."""
-    workers = [{result.worker for result in results} for results in phases]
-    processes = [{process for process, _ in each} for each in workers]
-    return {"processes": max(map(len, processes)), "workers": max(map(len, workers))}

@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 from tokenmill import manifest
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.jit import on_compile
-from tokenmill.manifest import FileEntry, Manifest
+from tokenmill.manifest import Manifest
 from tokenmill.manifest.paths import shortener
 from tokenmill.output.card import card_of
 from tokenmill.output.contents import Contents, make_manifest
@@ -22,10 +22,10 @@ from tokenmill.output.summary import Summary
 from tokenmill.pipelines.runners.cluster import ClusterRunner
 from tokenmill.pipelines.runners.local import Runner, Wire
 from tokenmill.settings.options import Settings
-from tokenmill.storage import is_url, store_of
+from tokenmill.storage import Store, is_url, store_of
 from tokenmill.system.progress import Progress
-from tokenmill.work.files import WrittenFile, write_file
-from tokenmill.work.task import Work
+from tokenmill.work.files import write_file
+from tokenmill.work.task import RECEIPTS
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Job:
     started: float
 
     @property
-    def work(self) -> Work:
+    def work(self) -> Store:
         return self.output.work
 
     def run(
@@ -67,24 +67,26 @@ class Job:
         """Publish what the phases made, unless nothing changed. `news` joins the summary."""
         self.runner.finish()
         phases = [Contents(earlier.totals), *phases] if earlier else list(phases)
+        phases.insert(0, self._card(make_manifest(recipe, phases), earlier))
         new = make_manifest(recipe, phases)
-        files = {name: file for each in phases for name, file in each.files.items()}
-        if card := self._card(new, earlier):
-            files[manifest.CARD] = card
-            new = make_manifest(recipe, [Contents(files=files), *phases])
-        staged = {name: file for name, file in files.items() if isinstance(file, WrittenFile)}
+        staged = {name: file for each in phases for name, file in each.files.items()}
 
         is_same = earlier and not staged and replace(new, settings=earlier.settings) == earlier
         status = "unchanged" if is_same else "updated" if earlier else "written"
         if not is_same or earlier != self.earlier:
             text = manifest.as_bytes(new, shortener(self.settings))
             if is_same:  # The input has moved.
-                (self.output.folder / manifest.NAME).write_bytes(text)
-                (self.output.folder / manifest.NAME).flush()
+                (place := self.output.folder / manifest.NAME).write_bytes(text)
+                place.flush()
             else:
                 self.output.publish(new, text, staged, is_update=bool(earlier))
                 self._note_losses(new)
         output, layout = self.settings.output, new.layout
+        if layout:
+            news["written_shards"] = sum(shard.path in staged for shard in new.shards)
+        if layout or staged:
+            news["workers"] = max(len(each.workers) for each in phases)
+            news["processes"] = max(len(dict(each.workers)) for each in phases)
         return Summary(
             str(self.output.folder) if is_url(output) else Path(output),
             time.monotonic() - self.started,
@@ -95,9 +97,9 @@ class Job:
             **asdict(new.totals) | news,
         )
 
-    def _card(self, new: Manifest, earlier: Manifest | None) -> WrittenFile | FileEntry | None:
+    def _card(self, new: Manifest, earlier: Manifest | None) -> Contents:
         if not new.shards:
-            return None
+            return Contents()
         place = self.output.folder / manifest.CARD
         existing = place.read_bytes() if place.entry() else None
         if (card := card_of(new, existing)) is None:
@@ -106,10 +108,12 @@ class Job:
                     f"Leaving {place}, which is not tokenmill's. Without its own card, "
                     "`load_dataset` may need data_dir='data'."
                 )
-            return None
+            return Contents()
         if card == existing and earlier and manifest.CARD in earlier.files:
-            return earlier.files[manifest.CARD]
-        return write_file(self.output.staging / manifest.CARD, card)
+            return Contents(kept={manifest.CARD: earlier.files[manifest.CARD]})
+        return Contents(
+            files={manifest.CARD: write_file(self.output.staging / manifest.CARD, card)}
+        )
 
     def _note_losses(self, new: Manifest) -> None:
         note = self.progress.note
@@ -139,7 +143,7 @@ def open_job(settings: Settings, folders: list[str]) -> Iterator[Job]:
         output.check(folders)
         if earlier := None if settings.overwrite else output.published:
             settings = settings_for_update(settings, earlier)
-        if finished := len(output.work.receipts.files()):
+        if finished := len((output.work / RECEIPTS).files()):
             progress.status(f"Carrying on: an earlier run finished {finished:,} tasks.")
         compiling = "Compiling kernels as they are first needed; later runs skip this."
         stack.enter_context(on_compile(lambda: progress.status(compiling)))

@@ -6,11 +6,11 @@ from tokenmill.errors import UsageError
 from tokenmill.models import model_of
 from tokenmill.output.plan import plan_afresh
 from tokenmill.output.summary import Summary
-from tokenmill.pipelines.count import counted
+from tokenmill.pipelines.count import count_words
 from tokenmill.pipelines.encode import NO_EOS, update, write_shards
-from tokenmill.pipelines.intake import portions_of, recipe_of, take_in, worker_counts
+from tokenmill.pipelines.intake import portions_of, recipe_of, take_in
 from tokenmill.pipelines.job import open_job
-from tokenmill.pipelines.train import count_words, train_tokenizer
+from tokenmill.pipelines.train import train_tokenizer
 from tokenmill.settings.options import Settings
 from tokenmill.storage import LocalPlace
 from tokenmill.tokenization.spec.saved import SPEC
@@ -23,22 +23,18 @@ def run(settings: Settings) -> Summary:
         (model := model_of(job.settings)).check_trainable()
         if settings.ends_in_eos and "eos" not in model.roles:
             raise UsageError(NO_EOS)
-        intake = take_in(job, recipe_of(job, "run", model), settings.on_missing)
+        intake = take_in(job, recipe_of(job, "run", model))
         if job.earlier:
             return update(job, intake, SPEC)
 
-        plan = plan_afresh(intake.changes, intake.divider)
-        portions = portions_of(job, intake, plan.to_read)
+        plan = plan_afresh(intake.changes)
+        portions = portions_of(job, intake, plan)
         # The counts and the shards together take about half the room of the text.
-        needed = text_bytes_in(plan.to_read) // 2 if isinstance(job.work.folder, LocalPlace) else 0
-        cache = ChunkCache(job.work.folder / "chunks", model.word_rule, needed + _SPARE_BYTES)
+        needed = text_bytes_in(plan.to_read) // 2 if isinstance(job.work, LocalPlace) else 0
+        cache = ChunkCache(job.work / "chunks", model.word_rule, needed + _SPARE_BYTES)
         chunks = cache if model.SAVES_ITS_WORD_RULE else None
 
-        partitions, read = count_words(job, model, portions, chunks)
-        found = counted(job, intake, plan, partitions, read)
+        partitions, counts = count_words(job, intake, model, plan, portions, chunks)
         tokenizer, trained = train_tokenizer(job, model, partitions)
-        shards, encoded = write_shards(job, intake, tokenizer.folder / SPEC, plan, portions, chunks)
-
-        news = intake.news | worker_counts(read, encoded)
-        phases = [found, trained, shards]
-        return job.publish(intake.recipe, None, phases, **news, written_shards=len(shards.shards))
+        shards = write_shards(job, intake, tokenizer.folder / SPEC, plan, portions, chunks)
+        return job.publish(intake.recipe, None, [counts, trained, shards], **intake.news)

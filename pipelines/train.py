@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from tokenmill.corpus.shards import FilePortion
-from tokenmill.counts.chunk_cache import ChunkCache
 from tokenmill.counts.stored import manifest_of_counts
-from tokenmill.counts.tasks import Partition, Spilled
+from tokenmill.counts.tasks import Partition
 from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.manifest import Totals
 from tokenmill.models import Model, model_of
@@ -18,12 +16,12 @@ from tokenmill.output.contents import Contents, word_totals
 from tokenmill.output.plan import plan_afresh
 from tokenmill.output.recipe import Recipe
 from tokenmill.output.summary import Summary
-from tokenmill.pipelines.count import counted
-from tokenmill.pipelines.intake import portions_of, recipe_of, subject_of, take_in, worker_counts
+from tokenmill.pipelines.count import count_words
+from tokenmill.pipelines.intake import portions_of, recipe_of, take_in
 from tokenmill.pipelines.job import Job, open_job
 from tokenmill.settings.options import OPTIONS, Settings
 from tokenmill.storage import place_of
-from tokenmill.transforms import CountWords, Deal, ReadCorpus, ReadCounts, TrainTokenizer
+from tokenmill.transforms import Deal, ReadCounts, TrainTokenizer
 
 _WORD_RULE_OPTIONS = [
     n for n, option in OPTIONS.items() if option.of_model and "count" in option.commands
@@ -39,30 +37,18 @@ def train(settings: Settings) -> Summary:
             earlier = job.earlier if settings.counts else take_in(job, recipe, "drop").earlier
             assert earlier
             job.progress.status("Keeping the tokenizer that is there; --overwrite trains it again.")
-            kept = Contents(
-                files=job.output.intact_files("tokenizer"), inputs=earlier.inputs or None
-            )
-            return job.publish(recipe, earlier, [kept])
+            files, inputs = job.output.intact_files("tokenizer"), earlier.inputs or None
+            return job.publish(recipe, earlier, [Contents(kept=files, inputs=inputs)])
         if settings.counts:
-            partitions, read = _read_counts(job, recipe, model)
-            found, news = Contents(word_totals(partitions)), {}
+            (partitions, counts), news = _read_counts(job, recipe, model), {}
         else:
-            intake = take_in(job, recipe, settings.on_missing)
-            plan = plan_afresh(intake.changes, intake.divider)
-            partitions, read = count_words(job, model, portions_of(job, intake, plan.to_read))
-            found, news = counted(job, intake, plan, partitions, read), intake.news
+            intake = take_in(job, recipe)
+            plan, news = plan_afresh(intake.changes), intake.news
+            portions = portions_of(job, intake, plan)
+            partitions, counts = count_words(job, intake, model, plan, portions)
         job.runner.finish()
         _, trained = train_tokenizer(job, model, partitions)
-        return job.publish(recipe, None, [found, trained], **news, **worker_counts(read))
-
-
-def count_words(
-    job: Job, model: Model, portions: Sequence[FilePortion], cache: ChunkCache | None = None
-) -> tuple[list[Partition], list[Spilled]]:
-    step = CountWords(model, work=job.work, cache=cache).with_results()
-    size = sum(each.stored_bytes for each in portions)
-    partitions, read = job.run("count", size, lambda p: p | ReadCorpus.planned(portions) | step)
-    return partitions, read
+        return job.publish(recipe, None, [counts, trained], **news)
 
 
 def train_tokenizer(
@@ -85,7 +71,7 @@ def train_tokenizer(
     return saved, Contents(totals, files)
 
 
-def _read_counts(job: Job, recipe: Recipe, model: Model) -> tuple[list[Partition], list[Spilled]]:
+def _read_counts(job: Job, recipe: Recipe, model: Model) -> tuple[list[Partition], Contents]:
     sources = job.settings.counts
     reading = ReadCounts(model, sources, work=job.work, weights=job.settings.weights).with_results()
     if any(job.output.owns(file.place) for file in reading.stored):
@@ -93,14 +79,14 @@ def _read_counts(job: Job, recipe: Recipe, model: Model) -> tuple[list[Partition
     job.runner.prepare([file.place for file in reading.stored], len(reading.stored))
     size = sum(file.entry.bytes for file in reading.stored)
     partitions, read = job.run("count", size, lambda p: p | reading)
-    if not word_totals(partitions).words:
-        job.give_up(f"{subject_of(recipe)}: there are no words to train on in it.")
+    if not (totals := word_totals(partitions)).words:
+        job.give_up(f"{recipe.subject}: there are no words to train on in it.")
     sizes = sum((Counter({each.source: each.text_bytes}) for each in read), Counter[int]())
     for number, source in enumerate(recipe.settings["counts"] if sources[1:] else ()):
         job.progress.status(
             f"{sizes[number] / sizes.total():6.1%} of the weighted text is from {source}"
         )
-    return partitions, read
+    return partitions, Contents(totals, workers={each.worker for each in read})
 
 
 def _with_options_of_counts(job: Job) -> Settings:

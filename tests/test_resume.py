@@ -19,7 +19,7 @@ from tokenmill.output.shards.encoding import EncodePortion
 from tokenmill.storage import store_of
 from tokenmill.system import machine
 from tokenmill.work.monitor import Monitor, monitoring
-from tokenmill.work.task import Work
+from tokenmill.work.task import Task
 
 
 @pytest.mark.slow
@@ -131,14 +131,14 @@ def test_max_words_trains_on_the_commonest(tmp_path):
 def test_each_task_beside_its_twin_and_then_again(tmp_path, texts, monkeypatch, options):
     job = {"inputs": write_corpus(tmp_path / "a.jsonl.gz", texts), "vocab_size": 600, **options}
     tokenmill.run(output=tmp_path / "alone", **job)
-    perform = Work.perform
+    perform = Task.perform
 
     def with_a_twin(*arguments):
         with ThreadPoolExecutor(2) as pool:
             twins = [pool.submit(perform, *arguments) for _ in range(2)]
         return [twin.result() for twin in twins][-1]
 
-    monkeypatch.setattr(Work, "perform", with_a_twin)
+    monkeypatch.setattr(Task, "perform", with_a_twin)
     tokenmill.run(output=tmp_path / "twins", beam={"direct_runner_bundle_repeat": 1}, **job)
     assert files_of(tmp_path / "twins") == files_of(tmp_path / "alone")
 

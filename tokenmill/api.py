@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, cast
 
 from tokenmill.errors import TokenmillError, describe
 from tokenmill.output.summary import Report, Summary, Verdict
@@ -23,22 +23,22 @@ Inputs = StrPath | Iterable[Any] | None
 
 def run(inputs: Inputs = None, output: StrPath | None = None, **options: Any) -> Summary:
     """Train a tokenizer on a corpus, and write the corpus as Parquet shards of its token ids."""
-    return _job("run", inputs=inputs, output=output, **options)
+    return cast(Summary, _call("run", inputs=inputs, output=output, **options))
 
 
 def count(inputs: Inputs = None, output: StrPath | None = None, **options: Any) -> Summary:
     """Write a corpus's word counts, from which `train` needs no second look at the corpus."""
-    return _job("count", inputs=inputs, output=output, **options)
+    return cast(Summary, _call("count", inputs=inputs, output=output, **options))
 
 
 def train(inputs: Inputs = None, output: StrPath | None = None, **options: Any) -> Summary:
     """Train a tokenizer on a corpus, or on the word counts that `counts` names."""
-    return _job("train", inputs=inputs, output=output, **options)
+    return cast(Summary, _call("train", inputs=inputs, output=output, **options))
 
 
 def encode(inputs: Inputs = None, output: StrPath | None = None, **options: Any) -> Summary:
     """Write a corpus as Parquet shards of token ids, with the `tokenizer` given."""
-    return _job("encode", inputs=inputs, output=output, **options)
+    return cast(Summary, _call("encode", inputs=inputs, output=output, **options))
 
 
 def verify(output: StrPath | None = None, **options: Any) -> Verdict:
@@ -51,18 +51,12 @@ def verify(output: StrPath | None = None, **options: Any) -> Verdict:
 
 def report(output: StrPath | None = None, **options: Any) -> Report:
     """Write report.html and report.json in an output, with evidence on its tokenizer."""
-    written: Report = _call("report", output=output, **options)
-    return written
+    return cast(Report, _call("report", output=output, **options))
 
 
 def show(output: StrPath | None = None, texts: Iterable[str] | None = None, **options: Any) -> str:
     """An output's first documents, or these texts, marked by token and ready to print."""
     return str(_call("show", output=output, texts=texts, **options))
-
-
-def _job(command: str, /, **options: Any) -> Summary:
-    summary: Summary = _call(command, **options)
-    return summary
 
 
 def _call(command: str, /, **options: Any) -> Any:

@@ -9,12 +9,11 @@ import apache_beam as beam
 
 from tokenmill.errors import TokenmillError
 from tokenmill.storage import Store, store_of
-from tokenmill.work.task import Work
+from tokenmill.work.task import is_staging
 
 PCollection = Any
 """Beam's own classes are not annotated. Each transform declares its elements' types to Beam."""
 Folder = str | os.PathLike[str] | Store
-
 
 _folders_written: WeakKeyDictionary[beam.Pipeline, set[Store]] = WeakKeyDictionary()
 
@@ -34,21 +33,12 @@ class Transform(beam.PTransform):  # type: ignore[misc]
         return (output, results) if self._with_results else output
 
 
-class RefuseRepeats(beam.PTransform):  # type: ignore[misc]
-    """Takes the paths of written files, and fails the pipeline if one replaced another."""
-
-    def __init__(self, advice: str) -> None:
-        super().__init__()
-        self._advice = advice
-
-    def expand(self, paths: PCollection) -> PCollection:
-        advice = self._advice
-
-        def check(path: str, times: int) -> None:
-            if times > 1:
-                raise TokenmillError(f"Flattened collections both wrote {path}. {advice}")
-
-        return paths | beam.combiners.Count.PerElement() | beam.MapTuple(check)
+def folder_to_write(folder: Folder) -> Store:
+    """It must hold nothing, since old files would pass for new ones, unless it is for staging."""
+    place = store_of(folder)
+    if not is_staging(place) and any(not name.startswith(".") for name in place.files()):
+        raise TokenmillError(f"{folder} is not empty; remove it, or write to another folder.")
+    return place
 
 
 def claim(folder: Store, pipeline: beam.Pipeline) -> None:
@@ -58,13 +48,11 @@ def claim(folder: Store, pipeline: beam.Pipeline) -> None:
     taken.add(folder)
 
 
-def folder_to_write(folder: Folder, work: Work | None) -> tuple[Store, bool]:
-    """The folder, and whether it is a command's staging folder.
+def refuse_repeats(paths: PCollection, advice: str) -> None:
+    """Fail the pipeline if one of the files that it wrote replaced another."""
 
-    Any other must hold nothing, since old files would pass for new ones.
-    """
-    place = store_of(folder)
-    is_staged = work is not None and place == work.staging
-    if not is_staged and any(not name.startswith(".") for name in place.files()):
-        raise TokenmillError(f"{folder} is not empty; remove it, or write to another folder.")
-    return place, is_staged
+    def check(path: str, times: int) -> None:
+        if times > 1:
+            raise TokenmillError(f"Flattened collections both wrote {path}. {advice}")
+
+    paths | beam.combiners.Count.PerElement() | beam.MapTuple(check)

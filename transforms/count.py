@@ -20,17 +20,18 @@ from tokenmill.counts.tasks import (
 from tokenmill.kernels.lattice import sum_pairs
 from tokenmill.models import Model
 from tokenmill.settings.options import OPTIONS
+from tokenmill.storage import store_of
 from tokenmill.transforms.base import (
     Folder,
     PCollection,
-    RefuseRepeats,
     Transform,
     claim,
     folder_to_write,
+    refuse_repeats,
 )
 from tokenmill.transforms.read import as_portions
 from tokenmill.transforms.tasks import Deal, OnWorkers, Outcome, RunTasks
-from tokenmill.work.task import Work
+from tokenmill.work.task import is_staging
 
 
 class CountWords(Transform):
@@ -44,13 +45,13 @@ class CountWords(Transform):
         self,
         model: Model,
         *,
-        work: Folder | Work,
+        work: Folder,
         plus: Sequence[CountsFile] = (),
         cache: ChunkCache | None = None,
     ) -> None:
         super().__init__()
-        self._rule, self._work, self._cache = model.word_rule, Work.of(work), cache
-        self.stored, self._folder = plus, self._work.folder / "words"
+        self._rule, self._work, self._cache = model.word_rule, store_of(work), cache
+        self.stored, self._folder = plus, self._work / "words"
 
     def expand(self, documents: PCollection) -> Any:
         task = partial(CountPortion, self._folder, rule=self._rule, cache=self._cache)
@@ -65,7 +66,7 @@ class CountWords(Transform):
         return pipeline | Deal.of(SpillStored, tasks) | RunTasks(SpillStored, self._work)
 
     def _sum(self, spilled: PCollection) -> Any:
-        folder = self._work.folder / "sums"
+        folder = self._work / "sums"
         partitions = (
             spilled.pipeline
             | Deal(SumPartition, SumPartition.plan, folder, self._rule.name, AsList(spilled))
@@ -79,7 +80,7 @@ class ReadCounts(CountWords):
     """Gives the partitions of a weighted sum of stored counts. `work` is as for `CountWords`."""
 
     def __init__(
-        self, model: Model, folders: Any, *, work: Folder | Work, weights: Sequence[float] = ()
+        self, model: Model, folders: Any, *, work: Folder, weights: Sequence[float] = ()
     ) -> None:
         sources = OPTIONS["counts"].check("counts", folders)
         weights = OPTIONS["weights"].check("weights", weights)
@@ -92,19 +93,18 @@ class ReadCounts(CountWords):
 class WriteCounts(Transform):
     """Partitions in, the paths of their Parquet files out. `train --counts` reads the folder."""
 
-    def __init__(self, model: Model, folder: Folder, *, work: Work | None = None) -> None:
+    def __init__(self, model: Model, folder: Folder, *, work: Folder | None = None) -> None:
         super().__init__()
-        self._rule, self._work = model.word_rule.name, work
-        self._folder, self._is_staged = folder_to_write(folder, work)
+        self._rule, self._folder, self._work = model.word_rule.name, folder_to_write(folder), work
 
     def expand(self, partitions: PCollection) -> Any:
         claim(self._folder, partitions.pipeline)
-        task = partial(StorePartition, self._folder, rule=self._rule, is_staged=self._is_staged)
+        task = partial(StorePartition, self._folder, rule=self._rule)
         as_task = beam.MapTuple(lambda _, counts: task(counts)).with_output_types(StorePartition)
         stored = partitions | as_task | RunTasks(StorePartition, self._work)
         paths = stored | beam.Map(lambda each: str(each.file.place)).with_output_types(str)
-        if not self._is_staged:
-            paths | RefuseRepeats("Flatten the documents before one CountWords.")
+        if not is_staging(self._folder):
+            refuse_repeats(paths, "Flatten the documents before one CountWords.")
         return self._give(paths, stored)
 
 

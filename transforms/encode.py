@@ -20,17 +20,18 @@ from tokenmill.output.shards.encoding import Encoded, EncodePortion, Encoding
 from tokenmill.output.shards.shuffling import Gather, Relay, Scatter
 from tokenmill.settings.config import make_settings
 from tokenmill.settings.options import FILE_OPTIONS, RULES, Settings
+from tokenmill.storage import store_of
 from tokenmill.transforms.base import (
     Folder,
     PCollection,
-    RefuseRepeats,
     Transform,
     claim,
     folder_to_write,
+    refuse_repeats,
 )
 from tokenmill.transforms.read import as_portions
 from tokenmill.transforms.tasks import Deal, OnWorkers, Outcome, RunTasks
-from tokenmill.work.task import Advance, Work
+from tokenmill.work.task import Advance, is_staging
 
 TokenizerSource: TypeAlias = str | os.PathLike[str] | beam.PCollection
 """A saved tokenizer's path, URL or Hub name, or the output of `TrainTokenizer`."""
@@ -110,44 +111,41 @@ class WriteShards(_WithTokenizer):
         tokenizer: TokenizerSource,
         folder: Folder,
         *,
-        work: Folder | Work | None = None,
+        work: Folder | None = None,
         cache: ChunkCache | None = None,
         **options: Any,
     ) -> None:
         super().__init__(tokenizer, _checked(options, SHARD_OPTIONS))
-        self._work, self._cache = None if work is None else Work.of(work), cache
-        self._folder, self._is_staged = folder_to_write(folder, self._work)
+        self._work, self._cache = None if work is None else store_of(work), cache
+        self._folder = folder_to_write(folder)
         if self._settings.shuffle is not None and not work:
             raise UsageError("WriteShards needs a `work` folder to shuffle in.")
 
     def expand(self, portions: PCollection) -> Any:
         claim(self._folder, portions.pipeline)
         encoding, seed, work = self._encoding(), self._settings.shuffle, self._work
-        options: dict[str, Any] = {"is_staged": self._is_staged, "cache": self._cache}
         if work and seed is not None:
-            pipeline, spills = portions.pipeline, work.folder / "shuffle"
-            scatter = partial(Scatter, spills, seed=seed, **options)
-            scattered = self._encode(portions, scatter, encoding)
+            pipeline, spills = portions.pipeline, work / "shuffle"
+            scattered = self._encode(portions, partial(Scatter, spills, seed=seed), encoding)
             relays = Deal(Relay, Relay.plan, spills, AsList(scattered))
             sources = AsList(scattered), AsList(pipeline | relays | RunTasks(Relay, work))
-            gathers = Deal(Gather, Gather.plan, self._folder, self._is_staged, encoding, *sources)
+            gathers = Deal(Gather, Gather.plan, self._folder, encoding, *sources)
             results = (scattered, pipeline | gathers | RunTasks(Gather, work)) | beam.Flatten()
         else:
-            encode = partial(EncodePortion, self._folder, **options)
-            results = self._encode(portions, encode, encoding)
+            results = self._encode(portions, partial(EncodePortion, self._folder), encoding)
         shards = results | beam.FlatMap(_written_shards).with_output_types(WrittenShard)
-        if not self._is_staged:
-            shards | beam.Map(lambda s: s.path) | RefuseRepeats("Give one ReadCorpus all inputs.")
+        if not is_staging(self._folder):
+            refuse_repeats(shards | beam.Map(lambda s: s.path), "Give one ReadCorpus all inputs.")
         return self._give(shards, results)
 
     def _encode(self, portions: PCollection, task: partial[Any], encoding: Any) -> PCollection:
-        def as_task(portion: object, encoding: Encoding) -> Any:
+        def as_task(portion: object, encoding: Encoding, cache: ChunkCache | None) -> Any:
             if not isinstance(portion, FilePortion | CarriedRows):
                 raise TokenmillError(
                     "WriteShards takes the portions of ReadCorpus. For strings, which have no "
                     "order, use EncodeDocuments and beam.io.WriteToParquetBatched."
                 )
-            return task(encoding, portion=portion)
+            return task(encoding, portion, cache)
 
-        tasks = portions | beam.Map(as_task, encoding).with_output_types(EncodePortion)
+        tasks = portions | beam.Map(as_task, encoding, self._cache).with_output_types(EncodePortion)
         return tasks | RunTasks(EncodePortion, self._work)

@@ -15,9 +15,10 @@ from weakref import WeakKeyDictionary
 import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
 
+from tokenmill.storage import store_of
 from tokenmill.transforms.base import Folder, PCollection
 from tokenmill.work.monitor import Monitor, StoppedError
-from tokenmill.work.task import Advance, Task, Work, result_type
+from tokenmill.work.task import Advance, Task, result_type
 from tokenmill.work.turns import Turns
 
 METRICS_NAMESPACE = "tokenmill"
@@ -63,11 +64,11 @@ class RunTasks(OnWorkers):
     With `work`, each task leaves a receipt there, and is not run again while that holds.
     """
 
-    def __init__(self, kind: type[Task[Any]], work: Folder | Work | None = None) -> None:
-        where = None if work is None else Work.of(work)
+    def __init__(self, kind: type[Task[Any]], work: Folder | None = None) -> None:
+        where = None if work is None else store_of(work)
 
         def perform(task: Task[Any], advance: Advance) -> Outcome:
-            result = where.perform(task, advance) if where else task.run(advance)
+            result = task.perform(where, advance) if where else task.run(advance)
             return Outcome([result], task.metrics(result))
 
         super().__init__(perform, result_type(kind))

@@ -9,7 +9,6 @@ from tokenmill.models.training import Train
 from tokenmill.transforms.base import Folder, PCollection, Transform, claim, folder_to_write
 from tokenmill.transforms.count import CountPairs
 from tokenmill.transforms.tasks import Deal, RunTasks
-from tokenmill.work.task import Work
 
 
 class TrainTokenizer(Transform):
@@ -24,17 +23,17 @@ class TrainTokenizer(Transform):
         folder: Folder,
         *,
         max_words: int | None = None,
-        work: Work | None = None,
+        work: Folder | None = None,
     ) -> None:
         super().__init__()
         model.check_trainable()
         self._model, self._max_words, self._work = model, max_words, work
-        self._folder, self._is_staged = folder_to_write(folder, work)
+        self._folder = folder_to_write(folder)
 
     def expand(self, partitions: PCollection) -> Any:
         claim(self._folder, partitions.pipeline)
         pairs = [] if self._max_words else beam.pvalue.AsList(partitions | CountPairs(self._model))
-        options = self._folder, self._model, self._max_words, self._is_staged
+        options = self._folder, self._model, self._max_words
         saved = (
             partitions.pipeline
             | Deal(Train, Train.plan, *options, beam.pvalue.AsList(partitions), pairs)

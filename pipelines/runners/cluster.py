@@ -91,7 +91,7 @@ class ClusterRunner(Runner):
         return (str(error) or repr(error)) if error else ""
 
     def _check_workers(self, inputs: Sequence[Place], tasks: int) -> None:
-        folders = [self._output.work.folder / "check", self._output.staging / "check"]
+        folders = [self._output.work / "check", self._output.staging / "check"]
         check = CheckWorkers(max(self._settings.workers or 0, tasks), inputs, folders)
         (pipeline := self._session.pipeline("check")) | check
         seconds = pipeline.options.view_as(PortableOptions).job_server_timeout

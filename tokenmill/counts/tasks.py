@@ -185,11 +185,9 @@ class StorePartition(Task[StoredPartition]):
 
     counts: SummedCounts
     rule: str
-    is_staged: bool
 
     def run(self, advance: Advance) -> StoredPartition:
         self.counts.check_rule(self.rule)
         name = f"words-{self.counts.number:05}.parquet"
-        place = self.folder / (f"{self.key}-{name}" if self.is_staged else name)
-        table = self.counts.load().in_fixed_order()
+        place, table = self.place_for(name), self.counts.load().in_fixed_order()
         return StoredPartition(name, write_counts(table, place, self.rule, self.counts.units))

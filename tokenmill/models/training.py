@@ -15,7 +15,7 @@ from tokenmill.models.base import Model
 from tokenmill.storage import Store, for_each
 from tokenmill.system.machine import memory_limit
 from tokenmill.work.files import WrittenFile, write_file
-from tokenmill.work.task import Advance, Task
+from tokenmill.work.task import Advance, Task, is_staging
 
 _PROGRAM_BYTES = 400 << 20
 
@@ -40,7 +40,6 @@ class Train(Task[SavedTokenizer]):
     pairs: Array | None = field(repr=False)
     """The counts of all the words' pairs, if they are known."""
     max_words: int | None
-    is_staged: bool
 
     @classmethod
     def plan(
@@ -48,25 +47,14 @@ class Train(Task[SavedTokenizer]):
         folder: Store,
         model: Model,
         max_words: int | None,
-        is_staged: bool,
         partitions: Sequence[Partition],
         pairs: Sequence[Array],
     ) -> list["Train"]:
         ordered = tuple(counts for _, counts in sorted(partitions, key=lambda each: each[0]))
         for counts in ordered:
             counts.check_rule(model.word_rule.name)
-        known, base = next(iter(pairs), None), model.base.checksums if model.base else {}
-        return [
-            cls(
-                folder,
-                model,
-                base | {"chat": model.chat_sha256},
-                ordered,
-                known,
-                max_words,
-                is_staged,
-            )
-        ]
+        checksums = (model.base.checksums if model.base else {}) | {"chat": model.chat_sha256}
+        return [cls(folder, model, checksums, ordered, next(iter(pairs), None), max_words)]
 
     @property
     def size(self) -> int:
@@ -87,7 +75,7 @@ class Train(Task[SavedTokenizer]):
         pairs = sum_pairs(map(self.model.count_pairs, words)) if self.pairs is None else self.pairs
         trained = self.model.train_weighted(words, pairs, show, self.partitions[0].units)
         trained = self.model.finish(trained)
-        folder = self.folder / self.key if self.is_staged else self.folder
+        folder = self.folder / self.key if is_staging(self.folder) else self.folder
         files = {
             name: write_file(folder / name, data) for name, data in trained.saved.files.items()
         }

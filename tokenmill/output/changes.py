@@ -1,11 +1,13 @@
 """How a job's input differs from what its output holds already. Files are known by their names."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
 from tokenmill.corpus.files import InputFile, Reading
+from tokenmill.corpus.finding import Corpus
+from tokenmill.corpus.plan import Divider
 from tokenmill.corpus.shards import FilePortion
 from tokenmill.corpus.tally import Tally
 from tokenmill.errors import TokenmillError
@@ -21,6 +23,7 @@ SameRows = Callable[[str, str], bool]
 class Changes:
     files: dict[str, InputFile]
     """All that there are now."""
+    divider: Divider
     new: list[str]
     changed: set[str]
     kept: dict[str, InputEntry]
@@ -58,15 +61,9 @@ def _is_back(file: InputFile, entry: InputEntry, reading: Reading) -> bool:
     return tally.text_hash == int(entry.text_hash, 16)
 
 
-def find_changes(
-    files: Sequence[InputFile],
-    entries: Sequence[InputEntry],
-    on_missing: str,
-    listed: Collection[str],
-) -> Changes:
-    """`listed` has the names of the files that are there, those past a `--limit` too."""
-    now, before = {file.name: file for file in files}, {each.path: each for each in entries}
-    missing = [name for name in before if name not in listed]
+def find_changes(corpus: Corpus, entries: Sequence[InputEntry], on_missing: str) -> Changes:
+    now, before = {file.name: file for file in corpus.files}, {each.path: each for each in entries}
+    missing = [name for name in before if name not in corpus.listed]
     if missing and on_missing == "stop":
         more = f" and {len(missing) - 1:,} more" if missing[1:] else ""
         raise TokenmillError(
@@ -79,7 +76,8 @@ def find_changes(
     dropped = before.keys() - now.keys() - kept.keys()
     is_held_out = [now[name].held_out for name in (*new, *changed)]
     is_held_out += (before[name].held_out for name in (*changed, *dropped))
-    return Changes(now, new, changed, kept, dropped, any(is_held_out))
+    divider = Divider(corpus.files, corpus.reading)
+    return Changes(now, divider, new, changed, kept, dropped, any(is_held_out))
 
 
 def check_not_renamed(changes: Changes, inputs: Sequence[InputEntry], same_rows: SameRows) -> None:

@@ -1,7 +1,7 @@
 """Making the manifest: pure functions of the plan and of the tasks' results."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from os.path import splitext
@@ -37,11 +37,15 @@ class Contents:
     """What one phase of a job puts in the output."""
 
     totals: Totals = field(default_factory=Totals)
-    files: Mapping[str, WrittenFile | FileEntry] = field(default_factory=dict)
-    """By final name: a staged file, or the entry of one that stays where it is."""
+    files: Mapping[str, WrittenFile] = field(default_factory=dict)
+    """The staged files, by their final names."""
+    kept: Mapping[str, FileEntry] = field(default_factory=dict)
+    """The published files that stay."""
     inputs: Sequence[InputEntry] | None = None
     shards: Sequence[ShardEntry] = ()
     layout: LayoutEntry | None = None
+    workers: Collection[tuple[str, int]] = ()
+    """The processes and threads that ran its tasks."""
 
 
 def make_manifest(recipe: Recipe, phases: Sequence[Contents]) -> Manifest:
@@ -51,11 +55,8 @@ def make_manifest(recipe: Recipe, phases: Sequence[Contents]) -> Manifest:
     if inputs:
         totals |= {name: sum(getattr(entry, name) for entry in inputs[-1]) for name in _SUMMED}
         totals["overlapping_documents"] = sum(e.overlapping_documents for e in inputs[-1]) or None
-    files = {
-        name: FileEntry(file.bytes, file.checksum) if isinstance(file, WrittenFile) else file
-        for each in phases
-        for name, file in each.files.items()
-    }
+    files = {name: entry for each in phases for name, entry in each.kept.items()}
+    files |= {n: FileEntry(f.bytes, f.checksum) for each in phases for n, f in each.files.items()}
     return Manifest(
         command=recipe.command,
         rules=recipe.rules,
@@ -121,7 +122,7 @@ def shard_contents(
     accounts = [account for result in results for account in result.accounts]
     written = [shard for result in results for shard in result.shards]
     inputs, shards = input_entries(plan, accounts), list(plan.kept_shards)
-    files: dict[str, WrittenFile | FileEntry] = dict(plan.kept_files)
+    files: dict[str, WrittenFile] = {}
     groups = {shard.name: shard.group for shard in plan.to_read}
     groups |= {rows.name: rows.group for rows in plan.to_carry}
     for split in SPLITS:
@@ -147,7 +148,9 @@ def shard_contents(
         unknown_tokens=None if None in unknown else sum(filter(None, unknown)),
         shards=len(shards),
     )
-    return Contents(totals, files, inputs, sorted(shards, key=lambda shard: shard.path), layout)
+    shards.sort(key=lambda shard: shard.path)
+    workers = {result.worker for result in results}
+    return Contents(totals, files, plan.kept_files, inputs, shards, layout, workers)
 
 
 def _with_final_names(

@@ -17,21 +17,14 @@ from tokenmill import manifest
 from tokenmill.errors import TokenmillError
 from tokenmill.manifest import FileEntry, Manifest
 from tokenmill.output.card import card_of
-from tokenmill.output.journal import (
-    PRIVATE,
-    STAGING,
-    Journal,
-    finish_publishing,
-    folders_of,
-    is_publishing,
-)
+from tokenmill.output.journal import PRIVATE, Journal, finish_publishing, folders_of, is_publishing
 from tokenmill.output.reports import is_our_report
 from tokenmill.storage import LocalPlace, Place, Store, for_each
 from tokenmill.storage.local import PARTIAL
 from tokenmill.storage.locks import Check, locked
 from tokenmill.work.files import DamagedWorkError, WrittenFile
 from tokenmill.work.keys import key_of
-from tokenmill.work.task import Work
+from tokenmill.work.task import RECEIPTS, STAGING
 
 SHARD_SUFFIXES = (".parquet", ".bin", ".idx", ".lengths")
 
@@ -41,9 +34,8 @@ class Output:
 
     def __init__(self, folder: Store, work: Store | None, check_lock: Check) -> None:
         self.folder, self.staging, self.check_lock = folder, folder / STAGING, check_lock
-        elsewhere = work and work / f"{PRIVATE}-{key_of(folder)}"
-        self.work = Work(elsewhere or folder / PRIVATE / "work", self.staging)
-        self.signals = self.work.folder / "signals"
+        self.work = work / f"{PRIVATE}-{key_of(folder)}" if work else folder / PRIVATE / "work"
+        self.signals = self.work / "signals"
         finish_publishing(folder)
         self.published = manifest.read(folder) if (folder / manifest.NAME).entry() else None
         self._our_names = {manifest.NAME, *self.published.files} if self.published else set()
@@ -75,19 +67,17 @@ class Output:
 
     def intact_files(self, folder: str) -> dict[str, FileEntry]:
         """The published files of one folder, once their checksums are seen to be right."""
-        files = self.published.files if self.published else {}
-        entries = {name: entry for name, entry in files.items() if name.startswith(f"{folder}/")}
-        for name, entry in entries.items():
+        for name, entry in (entries := self._published_in(folder)).items():
             if not WrittenFile(self.folder / name, entry.bytes, entry.sha256).is_intact():
                 raise TokenmillError(
                     f"{self.folder / name} is gone or changed; restore it, or add --overwrite."
                 )
         return entries
 
-    def damaged_files(self, earlier: Manifest, folder: str) -> list[str]:
+    def damaged_files(self, folder: str) -> list[str]:
         """Those of one folder that are gone or have another size. `verify` looks more closely."""
         sizes = {f"{folder}/{name}": e.bytes for name, e in (self.folder / folder).files().items()}
-        listed = ((name, e) for name, e in earlier.files.items() if name.startswith(f"{folder}/"))
+        listed = self._published_in(folder).items()
         return [name for name, entry in listed if sizes.get(name) != entry.bytes]
 
     def publish(
@@ -115,19 +105,23 @@ class Output:
         Journal(sorted(outdated), moves, text.decode(), is_update).publish(self.folder)
 
     def discard_work(self) -> None:
-        self.work.folder.remove_tree()
+        self.work.remove_tree()
         if not is_publishing(self.folder):
             self.staging.remove_tree()
 
     def tidy(self) -> None:
         """Remove what tasks left unfinished."""
         self.signals.remove_tree()
-        if not self.work.receipts.files():
+        if not (self.work / RECEIPTS).files():
             self.discard_work()
-        for folder in (self.work.folder, self.staging):
+        for folder in (self.work, self.staging):
             for name in folder.files() if isinstance(folder, LocalPlace) else ():
                 if name.endswith(PARTIAL):
                     (folder / name).remove()
+
+    def _published_in(self, folder: str) -> dict[str, FileEntry]:
+        files = self.published.files if self.published else {}
+        return {name: entry for name, entry in files.items() if name.startswith(f"{folder}/")}
 
     def _outdated_extras(self, new: Manifest) -> Iterator[str]:
         """Our reports, and our card if it has no shards left to describe and is not edited."""
@@ -135,13 +129,8 @@ class Output:
             if self.published and is_our_report(self.folder / name):
                 yield name
         card, old = self.folder / manifest.CARD, self.published
-        if (
-            old
-            and old.shards
-            and not new.shards
-            and card.entry()
-            and card.read_bytes() == card_of(old)
-        ):
+        lost_its_shards = old and old.shards and not new.shards
+        if old and lost_its_shards and card.entry() and card.read_bytes() == card_of(old):
             yield manifest.CARD
 
     def _refuse_if_foreign(self, name: str) -> None:

@@ -9,6 +9,7 @@ import json
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
@@ -20,9 +21,9 @@ from tokenmill.errors import TokenmillError
 from tokenmill.manifest.entries import FileName, OwnName
 from tokenmill.storage import LocalPlace, Store, for_each
 from tokenmill.work.files import WrittenFile, read_sealed, seal
+from tokenmill.work.task import STAGING
 
-PRIVATE = ".tokenmill"
-STAGING = f"{PRIVATE}/staging"
+PRIVATE = STAGING.partition("/")[0]
 _COPIES = (f"{PRIVATE}/journal-copy.json", f"{PRIVATE}/journal.json")
 """While files are moved, the journal alone knows what the output holds. So there are two."""
 _LONGEST_NAME = 255
@@ -42,10 +43,10 @@ class Journal(Struct, frozen=True):
         self._check_targets(folder)
         staged = [folder / name for name in self.move.values()]
         (manifest_copy := folder / STAGING / manifest.NAME).write_bytes(self.manifest.encode())
-        for_each(_flush, {manifest_copy, *staged, *(place.parent for place in staged)})
+        _flush({manifest_copy, *staged, *(place.parent for place in staged)})
         for name in _COPIES:
             (folder / name).write_bytes(seal(msgspec.json.encode(self), "journal"))
-        for_each(_flush, (folder / name for name in (*_COPIES, STAGING, PRIVATE)))
+        _flush(folder / name for name in (*_COPIES, STAGING, PRIVATE))
         self._carry_out(folder, self.move)
 
     def _check_targets(self, folder: Store) -> None:
@@ -70,11 +71,11 @@ class Journal(Struct, frozen=True):
         # All that is replaced goes first, so two tokenizers' ids are never there together.
         for_each(lambda name: (folder / name).remove(), {*self.remove, *waiting})
         for_each(lambda name: (folder / self.move[name]).move_to(folder / name), waiting)
-        for_each(_flush, (folder / name for name in folders_of(self.move)))
+        _flush(folder / name for name in folders_of(self.move))
         for name in folders_of(self.remove):
             (folder / name).remove_if_empty()
         (folder / STAGING / manifest.NAME).move_to(folder / manifest.NAME)
-        for_each(_flush, (folder, folder.parent))
+        _flush([folder, folder.parent])
         _forget(folder)
 
     def _resume(self, folder: Store) -> None:
@@ -87,9 +88,7 @@ class Journal(Struct, frozen=True):
             return not WrittenFile(place, entries[name].bytes, entries[name].sha256).is_intact()
 
         self._check_targets(folder)
-        damaged = [
-            n for n, is_so in zip(self.move, for_each(is_damaged, self.move), strict=True) if is_so
-        ]
+        damaged = list(compress(self.move, for_each(is_damaged, self.move)))
         if has_manifest:  # Publishing never began, or has finished.
             _forget(folder)
         elif damaged and not self.is_update:  # The job will make those files again.
@@ -143,8 +142,8 @@ def _forget(folder: Store) -> None:
         (folder / name).remove()
 
 
-def _flush(place: Store) -> None:
-    place.flush()
+def _flush(places: Iterable[Store]) -> None:
+    for_each(lambda place: place.flush(), places)
 
 
 def folders_of(names: Iterable[str]) -> list[str]:

@@ -16,7 +16,7 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from tokenmill.corpus.files import InputFile
-from tokenmill.corpus.plan import Divider, numbered
+from tokenmill.corpus.plan import numbered
 from tokenmill.corpus.shards import Shard
 from tokenmill.manifest import FileEntry, InputEntry, Manifest, ShardEntry
 from tokenmill.output.changes import Changes
@@ -38,23 +38,23 @@ class Plan:
     """Those of the kept shards."""
 
 
-def plan_afresh(changes: Changes, divider: Divider) -> Plan:
-    return Plan(divider.shards(changes.files.values()))
+def plan_afresh(changes: Changes) -> Plan:
+    return Plan(changes.divider.shards(changes.files.values()))
 
 
-def plan_additions(earlier: Manifest, changes: Changes, divider: Divider) -> Plan:
+def plan_additions(earlier: Manifest, changes: Changes) -> Plan:
     """Keep everything, and add the new files after it."""
     last = max((int(entry.group.split("-")[1]) for entry in earlier.inputs), default=-1)
-    shards = divider.shards((changes.files[name] for name in changes.new), last + 1)
+    shards = changes.divider.shards((changes.files[name] for name in changes.new), last + 1)
     inputs = [replace(each, missing=each.path in changes.kept) for each in earlier.inputs]
     return Plan(shards, (), inputs, earlier.shards, _files_of(earlier.shards, earlier))
 
 
 def plan_update(
-    earlier: Manifest, changes: Changes, damaged: Collection[str], divider: Divider, folder: Store
+    earlier: Manifest, changes: Changes, damaged: Collection[str], folder: Store
 ) -> Plan:
     """As `plan_additions`, and rebuild each group that has a changed file or a damaged shard."""
-    plan, stale_files = plan_additions(earlier, changes, divider), changes.changed | changes.dropped
+    plan, stale_files = plan_additions(earlier, changes), changes.changed | changes.dropped
     if changes.affects_validation and earlier.rules > 1:  # Any train shard may now overlap with it.
         stale_files |= changes.files.keys()
     stale = {*damaged, *(each.group for each in earlier.inputs if each.path in stale_files)}
@@ -68,12 +68,12 @@ def plan_update(
 
     to_read, to_carry = list[Shard](), list[CarriedRows]()
     for root, entries in inputs.items():
-        runs = list(_runs(entries, changes, divider))
+        runs = list(_runs(entries, changes))
         for number, run in enumerate(runs):
             name = numbered(number, root) if runs[1:] else root
             group = _root(name)
             if isinstance(run, list):
-                to_read += divider.divide(run, name, group)
+                to_read += changes.divider.divide(run, name, group)
             else:
                 spans = tuple(_spans(run, shards[root], earlier, folder))
                 moved = [replace(entry, group=group) for entry in run]
@@ -93,12 +93,12 @@ def _root(name: str) -> str:
     return "-".join(name.split("-")[:3])
 
 
-def _runs(entries: list[InputEntry], changes: Changes, divider: Divider) -> Iterator[_Run]:
+def _runs(entries: list[InputEntry], changes: Changes) -> Iterator[_Run]:
     for is_missing, some in groupby(entries, lambda entry: entry.missing):
         if is_missing:
             yield tuple(some)
         else:
-            yield from divider.gather(changes.files[entry.path] for entry in some)
+            yield from changes.divider.gather(changes.files[entry.path] for entry in some)
 
 
 def _spans(

@@ -52,9 +52,7 @@ class Recipe:
         cls, command: str, settings: Settings, model: Any = None, **more: str | None
     ) -> "Recipe":
         """A model's fields are its options, with its defaults. `more` identifies other inputs."""
-        chosen = {name: getattr(settings, name) for name in OPTIONS} | (
-            asdict(model) if model else {}
-        )
+        chosen = vars(settings) | (asdict(model) if model else {})
         chosen["model"] = settings.model or DEFAULT_MODEL
         if not model:  # What these options say of a tokenizer is in its checksum.
             chosen |= dict.fromkeys(FILE_OPTIONS)
@@ -69,6 +67,13 @@ class Recipe:
         more |= {"chat_template_sha256": model.chat_sha256} if "chat_template" in found else {}
         found |= {name: value for name, value in more.items() if value}
         return cls(command, settings.rules, json.loads(json.dumps(found, default=str)))
+
+    @property
+    def subject(self) -> str:
+        """The input, for a message."""
+        given = self.settings
+        names = given.get("inputs") or given.get("counts") or [given.get("dataset", "The dataset")]
+        return f"{names[0]}{' and the other inputs' if names[1:] else ''}"
 
     def check_same(self, earlier: Manifest, folder: object, ignored: Sequence[str] = ()) -> None:
         """Refuse to update an output that has other settings, and name each difference."""

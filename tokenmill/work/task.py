@@ -13,17 +13,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, Self, TypeVar, get_args, get_origin
+from typing import Any, Generic, TypeVar, get_args, get_origin
 
 import msgspec
 
-from tokenmill.storage import Store, store_of
+from tokenmill.storage import Store
 from tokenmill.work.files import WrittenFile, read_sealed, seal
 from tokenmill.work.keys import key_of
 
 Result = TypeVar("Result")
 Advance = Callable[[int], object]
 """Called with each further part of a task's size that is done. It raises to stop the task."""
+STAGING = ".tokenmill/staging"
+"""Where a command gathers the files to publish. Other jobs' files may still lie there."""
+RECEIPTS = "receipts"
 
 
 @dataclass(frozen=True)
@@ -52,51 +55,41 @@ class Task(ABC, Generic[Result]):
     def key(self) -> str:
         return key_of(self)
 
+    def place_for(self, name: str) -> Store:
+        """Where to write a file that users will see. A staged file's name starts with the key."""
+        return self.folder / (f"{self.key}-{name}" if is_staging(self.folder) else name)
 
-@dataclass(frozen=True)
-class Work:
-    """The folder, shared by all workers, for receipts and for the files that tasks exchange."""
-
-    folder: Store
-    staging: Store | None = None
-    """Where a command gathers the files to publish. Their names there start with their keys."""
-
-    @classmethod
-    def of(cls, work: "str | os.PathLike[str] | Store | Self") -> "Work":
-        return work if isinstance(work, Work) else cls(store_of(work))
-
-    @property
-    def receipts(self) -> Store:
-        return self.folder / "receipts"
-
-    def perform(self, task: Task[Result], advance: Advance) -> Result:
-        """The task's result, from its receipt if that holds, and else by running it."""
-        if (result := self._finished(task)) is not None:
-            advance(task.size)
+    def perform(self, work: Store, advance: Advance) -> Result:
+        """The result, from the receipt in the work folder if that holds, and else by running."""
+        receipt = work / RECEIPTS / self.key
+        if (result := self._finished(receipt)) is not None:
+            advance(self.size)
             return result
 
         def describe(file: WrittenFile) -> list[object]:
-            name = file.place.address.removeprefix(f"{task.folder.address}/")
+            name = file.place.address.removeprefix(f"{self.folder.address}/")
             return [name, file.bytes, file.checksum, file.algorithm]
 
-        result = task.run(advance)
-        receipt = json.dumps(msgspec.to_builtins(result, enc_hook=describe)).encode()
-        (self.receipts / task.key).write_bytes(seal(receipt, task.key))
+        result = self.run(advance)
+        text = json.dumps(msgspec.to_builtins(result, enc_hook=describe))
+        receipt.write_bytes(seal(text.encode(), self.key))
         return result
 
-    def _finished(self, task: Task[Result]) -> Result | None:
-        if (receipt := read_sealed(self.receipts / task.key, task.key)) is None:
+    def _finished(self, receipt: Store) -> Result | None:
+        if (text := read_sealed(receipt, self.key)) is None:
             return None
         files: list[WrittenFile] = []
 
         def find(_: type, described: Any) -> WrittenFile:
-            files.append(WrittenFile(task.folder / described[0], *described[1:]))
+            files.append(WrittenFile(self.folder / described[0], *described[1:]))
             return files[-1]
 
-        result: Result = msgspec.convert(
-            json.loads(receipt), result_type(type(task)), dec_hook=find
-        )
+        result: Result = msgspec.convert(json.loads(text), result_type(type(self)), dec_hook=find)
         return result if all(file.is_intact() for file in files) else None
+
+
+def is_staging(folder: Store) -> bool:
+    return folder.address.endswith(f"/{STAGING}")
 
 
 def result_type(kind: type[Task[Result]]) -> type[Result]:

@@ -14,12 +14,10 @@ from tokenmill.corpus.shards import Portion
 from tokenmill.corpus.tally import Account, metrics_of
 from tokenmill.counts.chunk_cache import ChunkCache
 from tokenmill.errors import changed_while_read
-from tokenmill.manifest import LayoutEntry
 from tokenmill.output.shards.carrying import CarriedRows
 from tokenmill.output.shards.layout import SHARD_TOKENS, Layout
 from tokenmill.output.shards.writing import ShardFiles, write_shard
 from tokenmill.settings.options import Settings
-from tokenmill.storage import Store
 from tokenmill.tokenization.encoding import Encoder, RowOptions, load_encoder
 from tokenmill.tokenization.foreign.supplied import Supplied
 from tokenmill.tokenization.rows import Rows
@@ -44,8 +42,6 @@ class Encoding:
     options: RowOptions
     layout: Layout
     unknown_id: int | None
-    ends: list[list[str]]
-    """The tokens before and after each document's own."""
     path: str
     """As `Encoder.path`."""
 
@@ -60,19 +56,11 @@ class Encoding:
             pack=settings.pack,
             pad_id=encoder.pad_id if settings.pack else None,
             shard_size=settings.shard_size or SHARD_TOKENS,
+            row_start=encoder.ends[0],
+            row_end=encoder.ends[1],
         )
-        checksum, unknown_id = key_of(saved.checksums), encoder.backend.unknown_id
-        return cls(
-            tokenizer,
-            supplied,
-            as_stored,
-            checksum,
-            options,
-            layout,
-            unknown_id,
-            encoder.ends,
-            encoder.path,
-        )
+        checksum, unknown = key_of(saved.checksums), encoder.backend.unknown_id
+        return cls(tokenizer, supplied, as_stored, checksum, options, layout, unknown, encoder.path)
 
     @property
     def encoder(self) -> Encoder:
@@ -89,9 +77,6 @@ class Encoding:
     def layout_with(self, keep: tuple[Kept, ...]) -> Layout:
         return replace(self.layout, keep=keep)
 
-    def layout_entry(self, keep: tuple[Kept, ...]) -> LayoutEntry:
-        return self.layout_with(keep).as_entry(*self.ends)
-
 
 class Encoded(msgspec.Struct, frozen=True):
     """What a task read, and the shards that it wrote or the spills that it left for shuffling."""
@@ -106,7 +91,6 @@ class Encoded(msgspec.Struct, frozen=True):
 @dataclass(frozen=True)
 class EncodingTask(Task[Encoded]):
     encoding: Encoding
-    is_staged: bool
 
     def metrics(self, result: Encoded) -> Mapping[str, int]:
         return metrics_of(result.accounts) | {"tokens": sum(s.tokens for s in result.shards)}
@@ -114,10 +98,8 @@ class EncodingTask(Task[Encoded]):
     def _write(
         self, name: str, rows: Iterable[Rows], keep: tuple[Kept, ...]
     ) -> Iterator[ShardFiles]:
-        stem: Store = self.folder / (f"{self.key}-{name}" if self.is_staged else name)
-        return write_shard(
-            name, rows, self.encoding.layout_with(keep), self.encoding.unknown_id, stem
-        )
+        layout, unknown_id = self.encoding.layout_with(keep), self.encoding.unknown_id
+        return write_shard(name, rows, layout, unknown_id, self.place_for(name))
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """How an output lays its rows out."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, Self
 
@@ -45,27 +45,21 @@ class Layout:
     pad_id: int | None = None
     shard_size: int = SHARD_TOKENS
     keep: tuple[Kept, ...] = ()
+    row_start: list[str] | None = None
+    row_end: list[str] | None = None
 
     @classmethod
     def of(cls, manifest: Manifest) -> Self:
         """The layout that a manifest records. The manifest must have shards."""
         assert manifest.layout
         schema = pa.ipc.read_schema(pa.py_buffer(manifest.layout.kept_schema))
-        given: dict[str, Any] = {
-            name: getattr(manifest.layout, name) for name in cls.__dataclass_fields__
-        }
-        given["keep"] = tuple(map(Kept, schema.names, schema.types))
-        return cls(**given)
+        given = {each.name: getattr(manifest.layout, each.name) for each in fields(cls)}
+        return replace(cls(**given), keep=tuple(map(Kept, schema.names, schema.types)))
 
-    def as_entry(self, row_start: Sequence[str], row_end: Sequence[str]) -> LayoutEntry:
+    def as_entry(self) -> LayoutEntry:
         given: dict[str, Any] = vars(self) | {"keep": {name: str(kind) for name, kind in self.keep}}
-        return LayoutEntry(
-            **given,
-            dtype=np.dtype(self.dtype).name,
-            kept_schema=pa.schema(self.keep).serialize().to_pybytes(),
-            row_start=list(row_start),
-            row_end=list(row_end),
-        )
+        kept_schema = pa.schema(self.keep).serialize().to_pybytes()
+        return LayoutEntry(**given, dtype=np.dtype(self.dtype).name, kept_schema=kept_schema)
 
     @property
     def dtype(self) -> Any:

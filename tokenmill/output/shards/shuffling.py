@@ -101,12 +101,7 @@ class Gather(EncodingTask):
 
     @classmethod
     def plan(
-        cls,
-        folder: Store,
-        is_staged: bool,
-        encoding: Encoding,
-        scattered: Sequence[Encoded],
-        relayed: Sequence[Relayed],
+        cls, folder: Store, encoding: Encoding, scattered: Sequence[Encoded], relayed: list[Relayed]
     ) -> Iterator["Gather"]:
         shards, size = _shards_needed(scattered), sum(each.stored_bytes for each in scattered)
         sources = [_spills_of(scattered)]
@@ -115,7 +110,7 @@ class Gather(EncodingTask):
         receivers = shards // len(sources)
         for number in range(shards):
             parcels = parcels_for(sources[number // receivers], number % receivers, receivers)
-            yield cls(folder, encoding, is_staged, numbered(number), parcels, size // shards)
+            yield cls(folder, encoding, numbered(number), parcels, size // shards)
 
     @property
     def size(self) -> int:
