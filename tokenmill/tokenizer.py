@@ -11,10 +11,11 @@ from typing import Any, Self
 from tokenmill import api
 from tokenmill.corpus.documents import batches_of, checked
 from tokenmill.counts.counting import count_words, sum_counts
-from tokenmill.errors import TokenmillError, UsageError, suggest
+from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.kernels.arrow import lists_to_arrow
 from tokenmill.models import make_model
-from tokenmill.settings.options import DEFAULT_MODEL, OPTIONS
+from tokenmill.settings.config import checked_options
+from tokenmill.settings.options import DEFAULT_MODEL, FILE_OPTIONS
 from tokenmill.storage import is_url, place_of, store_of
 from tokenmill.tokenization.chunking import chunk
 from tokenmill.tokenization.encoding import Encoder, RowOptions, load_encoder
@@ -61,7 +62,9 @@ class Tokenizer:
     @classmethod
     def from_file(cls, source: str | os.PathLike[str], **options: Any) -> Self:
         """From a file, a folder or a Hub name. `options` say what a file leaves out: `pattern`."""
-        tokenizer = cls()._use(find_saved(source, Supplied.checked(options)))
+        tokenizer = cls()._use(
+            find_saved(source, Supplied(**checked_options(options, FILE_OPTIONS)))
+        )
         tokenizer._model = None
         return tokenizer
 
@@ -97,11 +100,7 @@ class Tokenizer:
         return self.encode_batch([text], **options)[0]
 
     def encode_batch(self, texts: Iterable[str], **options: Any) -> list[list[int]]:
-        for name in options.keys() - vars(RowOptions()):
-            raise UsageError(f"There is no option {name!r}{suggest(name, vars(RowOptions()))}")
-        rows = RowOptions(
-            **{k: OPTIONS[k].check(k, v) for k, v in options.items() if v is not None}
-        )
+        rows = RowOptions(**checked_options(options, vars(RowOptions())))
         encoder = (
             load_encoder(self._files, rows)
             if rows.parse_special_tokens
@@ -158,11 +157,7 @@ class Tokenizer:
     def state_dict(self) -> dict[str, Any]:
         """All of the tokenizer, in values that JSON can hold."""
         files = self._saved.files if self._saved else {}
-        options = {
-            name: OPTIONS[name].check(name, value)
-            for name, value in self._options.items()
-            if value is not None
-        }
+        options = checked_options(self._options)
         for name in filter(lambda name: is_url(options.get(name, "")), ("extend", "like")):
             options[name] = str(place_of(options[name]))  # Without its credentials.
         return {

@@ -14,11 +14,11 @@ from tokenmill.corpus.documents import Ledger
 from tokenmill.corpus.shards import FilePortion, Portion
 from tokenmill.corpus.tally import metrics_of
 from tokenmill.counts.chunk_cache import ChunkCache
-from tokenmill.errors import TokenmillError, UsageError, suggest
+from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.output.shards.carrying import CarriedRows
 from tokenmill.output.shards.encoding import Encoded, EncodePortion, Encoding
 from tokenmill.output.shards.shuffling import Gather, Relay, Scatter
-from tokenmill.settings.config import make_settings
+from tokenmill.settings.config import checked_options, make_settings
 from tokenmill.settings.options import FILE_OPTIONS, RULES, Settings
 from tokenmill.storage import store_of
 from tokenmill.transforms.base import (
@@ -40,12 +40,10 @@ SHARD_OPTIONS = (*ROW_OPTIONS, "format", "pack", "shard_size", "shuffle", "rules
 
 
 def _checked(options: dict[str, Any], known: tuple[str, ...]) -> Settings:
-    known += FILE_OPTIONS
-    for name in options.keys() - known:
-        raise UsageError(f"There is no option {name!r} here{suggest(name, known)}")
     rules = options.pop("rules", RULES)
+    given = checked_options(options, known + FILE_OPTIONS)
     others = {"inputs": ".", "output": ".", "tokenizer": "."}
-    return replace(make_settings("encode", others | options), rules=rules)
+    return replace(make_settings("encode", others | given), rules=rules)
 
 
 class _WithTokenizer(Transform):

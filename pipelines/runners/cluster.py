@@ -16,7 +16,8 @@ from tokenmill.output.folder import Output
 from tokenmill.pipelines.runners.beam_options import check_values
 from tokenmill.pipelines.runners.check import FINDING, CheckWorkers
 from tokenmill.pipelines.runners.engines import ENGINES
-from tokenmill.pipelines.runners.local import Runner, Show, Wire, in_background, watch, wire_up
+from tokenmill.pipelines.runners.local import Runner, Show, in_background, watch
+from tokenmill.pipelines.runners.results import Wire, wire_up
 from tokenmill.pipelines.runners.session import CANCELLED, Session, name_of, run_to_the_end
 from tokenmill.settings.options import Settings
 from tokenmill.storage import Place
@@ -66,14 +67,14 @@ class ClusterRunner(Runner):
         for tries_left in count(_TRIES - 1, -1):
             pipeline = self._session.pipeline(name)
             with monitoring(self._output.signals, total) as monitor:
-                results = wire_up(pipeline, wire, monitor)
+                read_results = wire_up(pipeline, wire, monitor)
                 error = self._attempt(pipeline, lambda: show(monitor.poll(remote=True)))
             if not error:
                 break
             if not tries_left or error == CANCELLED:
                 raise TokenmillError(f"{_explain(error)} The same command carries on.")
             self._say(f"{_explain(error)} Trying {name} again.")
-        return results.read()
+        return read_results()
 
     def finish(self) -> None:
         self._stack.close()

@@ -10,19 +10,16 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from tokenmill.errors import UsageError
 from tokenmill.pipelines.runners.beam_options import check_names, check_values, make_options
-from tokenmill.pipelines.runners.results import Results
+from tokenmill.pipelines.runners.results import Wire, wire_up
 from tokenmill.storage import Place, Store
 from tokenmill.system.machine import cores
-from tokenmill.transforms.base import PCollection
 from tokenmill.transforms.tasks import Execution, executions
-from tokenmill.work.monitor import Monitor, monitoring
+from tokenmill.work.monitor import monitoring
 
 _SECONDS_BETWEEN_POLLS = 0.1
 _SECONDS_TO_STOP = 2
 """How long to wait for tasks to stop. A slower task is blocked on a request, and is harmless."""
 
-Wire = Callable[[beam.Pipeline], Sequence[PCollection]]
-"""Adds a phase's transforms to a pipeline, and returns the outputs that the driver needs."""
 Show = Callable[[int], object]
 
 
@@ -64,24 +61,17 @@ class Runner:
         running: Future[object] | None = None
         try:
             with monitoring(self._signals, total) as monitor:
-                results = wire_up(pipeline, wire, monitor)
+                read_results = wire_up(pipeline, wire, monitor)
                 running = in_background(lambda: pipeline.run().wait_until_finish())
                 watch(running, lambda: show(monitor.poll(remote=False)), _SECONDS_BETWEEN_POLLS)
         finally:
             wait([running] if running else [], _SECONDS_TO_STOP)
         if error := running.exception():
             raise _own_cause(error)
-        return results.read()
+        return read_results()
 
     def finish(self) -> None:
         """There will be no more phases."""
-
-
-def wire_up(pipeline: beam.Pipeline, wire: Wire, monitor: Monitor) -> Results:
-    executions[pipeline] = executions.get(pipeline, Execution())._replace(monitor=monitor)
-    results = Results(monitor.folder)
-    results.collect(pipeline, wire(pipeline))
-    return results
 
 
 def watch(running: Future[object], poll: Callable[[], object], seconds: float) -> None:

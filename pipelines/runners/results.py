@@ -2,38 +2,39 @@
 
 import pickle
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import apache_beam as beam
 
 from tokenmill.errors import TokenmillError
-from tokenmill.storage import Store
 from tokenmill.transforms.base import PCollection
+from tokenmill.transforms.tasks import executions
 from tokenmill.work.files import read_sealed, seal
+from tokenmill.work.monitor import Monitor
+
+Wire = Callable[[beam.Pipeline], Sequence[PCollection]]
+"""Adds a phase's transforms to a pipeline, and returns the outputs that the driver needs."""
 
 
-class Results:
-    """The file is sealed with a secret, so that nobody who shares its folder can forge it."""
+def wire_up(pipeline: beam.Pipeline, wire: Wire, monitor: Monitor) -> Callable[[], list[list[Any]]]:
+    """Build a pipeline. Once it has run, the function returned gives each output's elements."""
+    executions[pipeline] = executions[pipeline]._replace(monitor=monitor)
+    # The file is sealed with a secret, so that nobody who shares its folder can forge it.
+    place, secret = monitor.folder / "results", secrets.token_hex()
 
-    def __init__(self, folder: Store) -> None:
-        self._place, self._secret = folder / "results", secrets.token_hex()
+    def write(_: bytes, *outputs: Any) -> None:
+        place.write_bytes(seal(pickle.dumps(list(map(list, outputs))), secret))
 
-    def collect(self, pipeline: beam.Pipeline, outputs: Sequence[PCollection]) -> None:
-        place, secret = self._place, self._secret
-
-        def write(_: bytes, *lists: Any) -> None:
-            place.write_bytes(seal(pickle.dumps(list(map(list, lists))), secret))
-
-        sides = map(beam.pvalue.AsList, outputs)
-        pipeline | "Finish" >> beam.Impulse() | "Collect" >> beam.Map(write, *sides)
-
-    def read(self) -> list[list[Any]]:
-        """The elements of each output, once the pipeline has run."""
-        self._place.await_entry()
-        if (data := read_sealed(self._place, self._secret)) is None:
+    def read() -> list[list[Any]]:
+        place.await_entry()
+        if (data := read_sealed(place, secret)) is None:
             raise TokenmillError(
-                f"The workers' results are missing from {self._place.parent}. Every worker must "
+                f"The workers' results are missing from {place.parent}. Every worker must "
                 "share that folder with the driver, and nothing else may change it."
             )
         return list(pickle.loads(data))
+
+    sides = map(beam.pvalue.AsList, wire(pipeline))
+    pipeline | "Finish" >> beam.Impulse() | "Collect" >> beam.Map(write, *sides)
+    return read

@@ -3,7 +3,7 @@
 import codecs
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ def make_settings(command: str, given: Mapping[str, Any]) -> Settings:
         kind.__module__.startswith("datasets.") for kind in type(given.get("inputs")).__mro__
     )
     in_memory = given.pop("inputs") if is_dataset else None
-    values = _check(given)
+    values = checked_options(given)
     for name in values:
         if command not in OPTIONS[name].commands:
             raise UsageError(f"{flag(name)} is not an option of `{command}`.")
@@ -130,16 +130,17 @@ def _check_conflicts(command: str, s: Settings) -> None:
             raise UsageError(message)
 
 
-def _check(values: Mapping[str, Any]) -> dict[str, Any]:
-    for name in values:
-        if name not in OPTIONS:
-            raise UsageError(f"There is no option {name!r}{suggest(name, OPTIONS)}")
-    return {name: OPTIONS[name].check(name, value) for name, value in values.items()}
+def checked_options(given: Mapping[str, Any], known: Collection[str] = OPTIONS) -> dict[str, Any]:
+    """The options that are not None, in the form in which `Settings` holds them."""
+    for name in sorted(given.keys() - set(known)):
+        where = "" if known is OPTIONS else " here"
+        raise UsageError(f"There is no option {name!r}{where}{suggest(name, known)}")
+    return {name: OPTIONS[name].check(name, v) for name, v in given.items() if v is not None}
 
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        return _check(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return checked_options(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except OSError as error:
         raise UsageError(describe(error)) from None
     except UnicodeDecodeError:

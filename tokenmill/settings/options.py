@@ -1,6 +1,7 @@
 """Every option, declared once for the command line, config files and Python."""
 
 from dataclasses import dataclass, field, fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +65,11 @@ _bytes = declarer("byte-bpe", _SPLITTING, of_model=True)
 _bert = declarer("bpe and wordpiece", _TRAINING, of_model=True)
 _pieces = declarer("sentencepiece-bpe and unigram", _TRAINING, of_model=True)
 _char = declarer("char", _TRAINING, of_model=True)
+_action = partial(_input, str, "ACTION", default="stop", shapes_output=False)
+_of_counts = partial(_job, default=(), commands=["train"], repeated=True)
+_any_words = partial(_any, commands=_SPLITTING)
+_any_tokens = partial(_any, commands=(*_TRAINING, "encode"))
+_pieces_words = partial(_pieces, commands=_SPLITTING)
 
 
 @dataclass(frozen=True)
@@ -80,17 +86,9 @@ class Settings:
         "a tokenizer's file (tokenizer.json, .model, tiktoken, vocab), a folder or a Hub name",
         commands=["encode"],
     )
-    counts: tuple[str, ...] = _job(
-        Location, "DIR", "word counts to sum and train on", (), commands=["train"], repeated=True
-    )
-    weights: tuple[float, ...] = _job(
-        float,
-        "X",
-        "a factor for each of the --counts",
-        (),
-        commands=["train"],
-        repeated=True,
-        bounds=(0, 10**12),
+    counts: tuple[str, ...] = _of_counts(Location, "DIR", "word counts to sum and train on")
+    weights: tuple[float, ...] = _of_counts(
+        float, "X", "a factor for each of the --counts", bounds=(0, 10**12)
     )
     model: str | None = _job(
         str, "NAME", f"the kind of tokenizer ({DEFAULT_MODEL})", commands=_SPLITTING, choices=MODELS
@@ -141,21 +139,9 @@ class Settings:
     validation_inputs: tuple[str, ...] = _input(
         Location, "INPUT", "files to hold out", (), repeated=True
     )
-    on_bad_record: str = _input(
-        str,
-        "ACTION",
-        "what a bad record does",
-        "stop",
-        choices=["stop", "skip"],
-        shapes_output=False,
-    )
-    on_missing: str = _input(
-        str,
-        "ACTION",
-        "what an update does about a file that is gone",
-        "stop",
-        choices=["stop", "keep", "drop"],
-        shapes_output=False,
+    on_bad_record: str = _action("what a bad record does", choices=["stop", "skip"])
+    on_missing: str = _action(
+        "what an update does about a file that is gone", choices=["stop", "keep", "drop"]
     )
 
     workers: int | None = _running(
@@ -224,43 +210,22 @@ class Settings:
     max_token_length: int | None = _any(
         int, "N", "for BPE, learn only shorter tokens", bounds=_ANY_COUNT
     )
-    extend: str | None = _any(
-        Location,
-        "NAME",
-        "continue this BPE, given as for `encode --tokenizer`",
-        commands=_SPLITTING,
+    extend: str | None = _any_words(
+        Location, "NAME", "continue this BPE, given as for `encode --tokenizer`"
     )
-    like: str | None = _any(
-        Location, "NAME", "train a new vocabulary for this tokenizer", commands=_SPLITTING
+    like: str | None = _any_words(Location, "NAME", "train a new vocabulary for this tokenizer")
+    special_tokens: tuple[str, ...] | None = _any_tokens(
+        str, "TOKEN", "the special tokens, in order of id", repeated=True
     )
-    special_tokens: tuple[str, ...] | None = _any(
-        str,
-        "TOKEN",
-        "the special tokens, in order of id",
-        repeated=True,
-        commands=(*_TRAINING, "encode"),
+    reserved_tokens: int | None = _any_tokens(
+        int, "N", "how many spare special tokens follow them", bounds=(0, 1 << 16)
     )
-    reserved_tokens: int | None = _any(
-        int,
-        "N",
-        "how many spare special tokens follow them",
-        bounds=(0, 1 << 16),
-        commands=(*_TRAINING, "encode"),
-    )
-    added_tokens: tuple[str, ...] | None = _any(
-        str,
-        "TEXT",
-        "ordinary tokens that stay whole, such as <think>",
-        repeated=True,
-        commands=_SPLITTING,
+    added_tokens: tuple[str, ...] | None = _any_words(
+        str, "TEXT", "ordinary tokens that stay whole, such as <think>", repeated=True
     )
     chat_template: Path | None = _any(Path, "FILE", "a Jinja template to save, `chatml` or `none`")
-    bos_token: str | None = _any(
-        str, "TOKEN", "the one that starts a text", commands=(*_TRAINING, "encode")
-    )
-    eos_token: str | None = _any(
-        str, "TOKEN", "the one that ends a text", commands=(*_TRAINING, "encode")
-    )
+    bos_token: str | None = _any_tokens(str, "TOKEN", "the one that starts a text")
+    eos_token: str | None = _any_tokens(str, "TOKEN", "the one that ends a text")
     pad_token: str | None = _any(str, "TOKEN", "the one that pads")
     unk_token: str | None = _any(str, "TOKEN", "the one for unknown text")
     mask_token: str | None = _any(str, "TOKEN", "the one that masks")
@@ -280,21 +245,18 @@ class Settings:
         str, "CHARACTER", "characters to keep in any case", repeated=True
     )
 
-    normalization_rule_name: str | None = _pieces(
+    normalization_rule_name: str | None = _pieces_words(
         str,
         "NAME",
         "how to normalize; _cf folds case (nmt_nfkc)",
-        commands=_SPLITTING,
         choices=["nmt_nfkc", "nmt_nfkc_cf", "nfkc", "nfkc_cf", "identity"],
     )
-    remove_extra_whitespaces: bool | None = _pieces(
-        bool, None, "strip and collapse spaces (on)", commands=_SPLITTING
+    remove_extra_whitespaces: bool | None = _pieces_words(
+        bool, None, "strip and collapse spaces (on)"
     )
-    add_dummy_prefix: bool | None = _pieces(
-        bool, None, "start each text with a space (on)", commands=_SPLITTING
-    )
-    allow_whitespace_only_pieces: bool | None = _pieces(
-        bool, None, "learn runs of spaces as pieces", commands=_SPLITTING
+    add_dummy_prefix: bool | None = _pieces_words(bool, None, "start each text with a space (on)")
+    allow_whitespace_only_pieces: bool | None = _pieces_words(
+        bool, None, "learn runs of spaces as pieces"
     )
     character_coverage: float | None = _pieces(
         float, "X", "the share of text that the alphabet covers (0.9995)", bounds=(0.98, 1)
@@ -305,8 +267,8 @@ class Settings:
     seed_sentencepiece_size: int | None = _pieces(
         int, "N", "how many pieces unigram starts from (1000000)", bounds=_ANY_COUNT
     )
-    user_defined_symbols: tuple[str, ...] | None = _pieces(
-        str, "TEXT", "pieces that always stay whole", repeated=True, commands=_SPLITTING
+    user_defined_symbols: tuple[str, ...] | None = _pieces_words(
+        str, "TEXT", "pieces that always stay whole", repeated=True
     )
     model_prefix: str | None = _pieces(str, "NAME", "the name of the .model and .vocab (tokenizer)")
     sentencepiece: dict[str, Any] | None = _pieces(dict, "KEY=VALUE", "any other trainer option")
