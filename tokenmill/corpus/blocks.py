@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any, BinaryIO
@@ -16,7 +16,7 @@ from tokenmill.corpus.signatures import START_BYTES, check_signature
 from tokenmill.errors import TokenmillError, changed_while_read
 from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.search import NEWLINE, count_byte
-from tokenmill.storage import LocalPlace
+from tokenmill.storage.download import BlockStream
 
 MAX_RECORD_BYTES = 512 << 20
 BLOCK_BYTES = 4 << 20
@@ -58,24 +58,23 @@ class RangeReader:
         self._newlines: Array | None = None
 
     @contextmanager
-    def stream(self) -> Iterator[Any]:
+    def stream(self) -> Iterator[BinaryIO]:
         """The range's bytes, decompressed."""
-        place = self.file_range.file.place
-        with place.open() as file:
+        with self.file_range.file.place.open() as file:
             if self.file_range.start:
                 file.seek(self.file_range.start)
-                yield _Stored(file, self)
-                return
-            stream = _Peeked(_Stored(file, self))
-            if self.compression and not self._is_unpacked_by_server(stream.start):
-                if place.CAN_SEEK and not self.file_range.stop:
-                    raise EOFError  # A download that never began, which gzip takes for no text.
-                self.check_signature(stream.start, expected=self.compression.magic[:3])
-                is_local = isinstance(place, LocalPlace)  # Elsewhere, each read may be a request.
-                packed: Any = stream if is_local else io.BufferedReader(stream, 2 * BLOCK_BYTES)
-                stream = _Peeked(self.compression.open(packed))
-            self.check_signature(stream.start)
-            yield stream
+            stored = io.BufferedReader(_Stored(file, self), START_BYTES)
+            yield stored if self.file_range.start else self._unpacked(stored)
+
+    def _unpacked(self, stream: io.BufferedReader) -> BinaryIO:
+        """Decompress a file, and refuse it if it starts as another kind of file does."""
+        if self.compression and not self._is_unpacked_by_server(stream.peek()):
+            if self.file_range.file.place.CAN_SEEK and not self.file_range.stop:
+                raise EOFError  # An empty file, which gzip would take for an empty text.
+            self.check_signature(stream.peek(), expected=self.compression.magic[:3])
+            stream = io.BufferedReader(self.compression.open(stream), START_BYTES)
+        self.check_signature(stream.peek())
+        return stream
 
     def check_signature(self, start: bytes, expected: bytes = b"") -> None:
         check_signature(self.name, start, self.reading.rules, expected=expected)
@@ -90,13 +89,13 @@ class RangeReader:
     def blocks(self, *, universal_newlines: bool = False) -> Iterator[Array]:
         """Each block starts with the unconsumed end of the one before, and reuses its buffer."""
         with ExitStack() as stack:
-            stream = stack.enter_context(self.stream())
+            stream: Any = stack.enter_context(self.stream())
             if self.reading.encoding != "utf-8":
-                stream = _IteratorStream(_transcoded(stream, self.reading.encoding))
+                stream = BlockStream(_transcoded(stream, self.reading.encoding))
             if universal_newlines:
-                stream = _IteratorStream(_with_plain_newlines(stream))
+                stream = BlockStream(_with_plain_newlines(stream))
             if self._read_ahead:
-                stream = _IteratorStream(_ahead(stream, stack.enter_context(ThreadPoolExecutor(1))))
+                stream = BlockStream(_ahead(stream, stack.enter_context(ThreadPoolExecutor(1))))
             size = (self.file_range.stop - self.file_range.start) * (8 if self.compression else 1)
             self.buffer = bytearray(min(size + 1024, BLOCK_BYTES))
             self._fill(stream)
@@ -115,11 +114,9 @@ class RangeReader:
 
     def consume(self, size: int, lines: int | None = None) -> None:
         """Drop the first bytes of the block. Their lines are counted, unless that is given."""
-        self.lines += (
-            count_byte(np.frombuffer(self.buffer, np.uint8, size), NEWLINE)
-            if lines is None
-            else lines
-        )
+        if lines is None:
+            lines = count_byte(np.frombuffer(self.buffer, np.uint8, size), NEWLINE)
+        self.lines += lines
         if size:
             self.buffer[: self._filled - size] = self.buffer[size : self._filled]
         self._filled, self.position = self._filled - size, self.position + int(size)
@@ -175,43 +172,13 @@ class _Stored(io.RawIOBase):
         return read
 
 
-class _Peeked(io.RawIOBase):
-    """A stream whose first bytes can be seen before they are read."""
-
-    def __init__(self, stream: Any) -> None:
-        self.start = b""
-        while len(self.start) < START_BYTES and (more := stream.read(START_BYTES)):
-            self.start += more
-        self._stream, self._unread = stream, io.BytesIO(self.start)
-
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int = -1) -> bytes:
-        return self._unread.read(size) or self._stream.read(size)
-
-    def readinto(self, buffer: Any) -> int:
-        return self._unread.readinto(buffer) or self._stream.readinto(buffer)
-
-
-class _IteratorStream(io.RawIOBase):
-    def __init__(self, parts: Iterator[bytes]) -> None:
-        self._parts, self._rest = filter(None, parts), memoryview(b"")
-
-    def readinto(self, buffer: Any) -> int:
-        rest = self._rest or memoryview(next(self._parts, b""))
-        size = min(len(rest), len(buffer))
-        buffer[:size], self._rest = rest[:size], rest[size:]
-        return size
-
-
-def _transcoded(stream: Any, encoding: str) -> Iterator[bytes]:
+def _transcoded(stream: Any, encoding: str) -> Generator[bytes]:
     stored = iter(lambda: stream.read(BLOCK_BYTES // 4), b"")
     for text in codecs.iterdecode(stored, encoding, "tokenmill-spoil"):
         yield text.encode(errors="surrogatepass")
 
 
-def _with_plain_newlines(stream: Any) -> Iterator[bytes]:
+def _with_plain_newlines(stream: Any) -> Generator[bytes]:
     follows_return = False
     while data := stream.read(BLOCK_BYTES // 16):
         rest = data.removeprefix(b"\n") if follows_return else data
@@ -219,7 +186,7 @@ def _with_plain_newlines(stream: Any) -> Iterator[bytes]:
         follows_return = data.endswith(b"\r")
 
 
-def _ahead(stream: Any, pool: ThreadPoolExecutor) -> Iterator[bytes]:
+def _ahead(stream: Any, pool: ThreadPoolExecutor) -> Generator[bytes]:
     """Decompress the next block on another core while this one is parsed."""
     coming = pool.submit(stream.read, BLOCK_BYTES)
     while data := coming.result():

@@ -4,11 +4,13 @@ import bz2
 import io
 import lzma
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from isal import igzip, igzip_lib
+
+from tokenmill.storage.download import BlockStream
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -21,57 +23,49 @@ CORRUPT: tuple[Any, ...] = (
     lzma.LZMAError,
     zstd.ZstdError,
 )
-_READ_BYTES = 256 << 10
-_LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
-"""What `zstd --long=31` needs."""
+_READ_BYTES, _TEXT_BYTES = 256 << 10, 1 << 20
+_LONG_WINDOW_ZSTD = partial(
+    zstd.ZstdDecompressor, options={zstd.DecompressionParameter.window_log_max: 31}
+)
+"""A decompressor that can read what `zstd --long=31` writes."""
 
 
-class _Members(io.RawIOBase):
-    """Reads members with zeros between them. The standard readers refuse those, or stop there."""
-
-    def __init__(self, start_member: Callable[[], Any], stream: io.BufferedIOBase) -> None:
-        self._start_member, self._stream = start_member, stream
-        self._member = start_member()
-
-    def readinto(self, buffer: Any) -> int:
-        while True:
-            if self._member.eof:
-                data = self._member.unused_data.lstrip(b"\0")
-                while not data:
-                    if not (data := self._stream.read(_READ_BYTES)):
-                        return 0
-                    data = data.lstrip(b"\0")
-                self._member = self._start_member()
-            elif not self._member.needs_input:
-                data = b""
-            elif not (data := self._stream.read(_READ_BYTES)):
+def _members(start_member: Callable[[], Any], stream: BinaryIO) -> Generator[bytes]:
+    """Decompress members with zeros between them. The standard readers refuse those, or stop."""
+    data = b""
+    while True:
+        member = start_member()
+        while not member.eof:
+            if member.needs_input and not (data := data or stream.read(_READ_BYTES)):
                 raise EOFError
             try:
-                text = self._member.decompress(data, len(buffer))
+                yield member.decompress(data, _TEXT_BYTES)
             except OSError as error:  # bz2 has no error of its own.
                 raise lzma.LZMAError(error) from None
-            if text:
-                buffer[: len(text)] = text
-                return len(text)
+            data = b""
+        data = member.unused_data.lstrip(b"\0")
+        while not data:
+            if not (data := stream.read(_READ_BYTES)):
+                return
+            data = data.lstrip(b"\0")
+
+
+def _opener(start_member: Callable[[], Any]) -> Callable[[BinaryIO], BinaryIO]:
+    return lambda stream: io.BufferedReader(BlockStream(_members(start_member, stream)))
 
 
 class Compression(NamedTuple):
     name: str
     suffixes: tuple[str, ...]
     magic: bytes
-    open: Callable[[io.BufferedIOBase], Any]
+    open: Callable[[BinaryIO], Any]
 
 
 COMPRESSIONS = (
     Compression("gzip", (".gz", ".gzip"), b"\x1f\x8b", igzip.open),
-    Compression(
-        "zstd",
-        (".zst", ".zstd"),
-        b"\x28\xb5\x2f\xfd",
-        partial(_Members, lambda: zstd.ZstdDecompressor(options=_LONG_WINDOW)),
-    ),
-    Compression("bzip2", (".bz2",), b"BZh91AY&SY", partial(_Members, bz2.BZ2Decompressor)),
-    Compression("xz", (".xz",), b"\xfd7zXZ\0", partial(_Members, lzma.LZMADecompressor)),
+    Compression("zstd", (".zst", ".zstd"), b"\x28\xb5\x2f\xfd", _opener(_LONG_WINDOW_ZSTD)),
+    Compression("bzip2", (".bz2",), b"BZh91AY&SY", _opener(bz2.BZ2Decompressor)),
+    Compression("xz", (".xz",), b"\xfd7zXZ\0", _opener(lzma.LZMADecompressor)),
 )
 _BY_SUFFIX = {suffix: each for each in COMPRESSIONS for suffix in each.suffixes}
 

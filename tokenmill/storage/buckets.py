@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Self, cast
+from typing import ClassVar, Self
 
 import pyarrow as pa
 
@@ -97,10 +97,9 @@ class _RandomAccessFile(io.RawIOBase):
         self._position = offset + (0, self._position, self._size)[whence]
         return self._position
 
-    def read_buffer(self, size: int) -> pa.Buffer:
-        part = self._place.read_part(self._position, self._position + size, self._size)
+    def read(self, size: int = -1) -> pa.Buffer:
+        """Arrow takes any buffer in place of `bytes`, which saves a copy."""
+        stop = self._size if size < 0 else self._position + size
+        part = self._place.read_part(self._position, stop, self._size)
         self._position += len(part)
         return part
-
-    def read(self, size: int = -1) -> bytes:
-        return cast(bytes, self.read_buffer(self._size if size < 0 else size).to_pybytes())

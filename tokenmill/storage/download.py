@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
+from functools import partial
 from typing import Any, NamedTuple
 
 import xxhash
@@ -23,29 +24,23 @@ class Body(NamedTuple):
     strong_etag: str | None
 
 
-class Download(io.RawIOBase):
-    """A file's bytes, in one request for as long as nothing fails. The first read sends it.
+Fetch = Callable[[int], Body]
+"""Asks for a file from an offset on. It retries by itself until the body begins."""
+Cuts = tuple[type[Exception], ...]
+"""What a body's blocks raise when the connection is cut."""
 
-    After a cut, a file with a strong ETag is asked for from where it stopped. Any other is fetched
-    from its start again, and a checksum must show that the bytes already read are the same.
-    """
 
-    def __init__(
-        self, subject: object, fetch: Callable[[int], Body], cuts: tuple[type[Exception], ...]
-    ) -> None:
-        """`fetch` takes an offset, and retries by itself. `cuts` are what its blocks may raise."""
-        self._subject, self._fetch, self._cuts = subject, fetch, cuts
-        self._position, self._unread = 0, memoryview(b"")
-        self._blocks = _blocks(subject, fetch, cuts, 0)
+class BlockStream(io.RawIOBase):
+    """A file whose bytes are the blocks that a generator yields."""
+
+    def __init__(self, blocks: Generator[bytes]) -> None:
+        self._blocks, self._unread, self._position = blocks, memoryview(b""), 0
 
     def readable(self) -> bool:
         return True
 
-    def seekable(self) -> bool:
-        return True
-
     def readinto(self, buffer: Any) -> int:
-        block = self._unread or memoryview(next(self._blocks, b""))
+        block = self._unread or memoryview(next(filter(None, self._blocks), b""))
         size = min(len(block), len(buffer))
         buffer[:size], self._unread = block[:size], block[size:]
         self._position += size
@@ -56,23 +51,36 @@ class Download(io.RawIOBase):
         self._position += len(data)
         return data
 
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + {io.SEEK_SET: 0, io.SEEK_CUR: self._position}[whence]
-        if position != self._position:
-            self._blocks.close()
-            self._position, self._unread = position, memoryview(b"")
-            self._blocks = _blocks(self._subject, self._fetch, self._cuts, position)
-        return position
-
     def close(self) -> None:
         self._blocks.close()
         super().close()
 
 
-def _blocks(
-    subject: object, fetch: Callable[[int], Body], cuts: tuple[type[Exception], ...], position: int
-) -> Generator[bytes]:
-    """The file from `position` to its end, in blocks that are never empty."""
+class Download(BlockStream):
+    """The blocks of `download` as a file. The first read, and the first after a seek, fetch."""
+
+    def __init__(self, subject: object, fetch: Fetch, cuts: Cuts) -> None:
+        self._blocks_from = partial(download, subject, fetch, cuts)
+        super().__init__(self._blocks_from(0))
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + {io.SEEK_SET: 0, io.SEEK_CUR: self._position}[whence]
+        if position != self._position:
+            self._blocks.close()
+            self._blocks = self._blocks_from(position)
+            self._position, self._unread = position, memoryview(b"")
+        return position
+
+
+def download(subject: object, fetch: Fetch, cuts: Cuts, position: int) -> Generator[bytes]:
+    """A file from `position` to its end, in one request for as long as nothing fails.
+
+    After a cut, a file with a strong ETag is asked for from where it stopped. Any other is fetched
+    from its start again, and a checksum must show that the bytes already read are the same.
+    """
     backoff, delivered = Backoff(subject), xxhash.xxh3_64()
     first = body = fetch(position)
     while True:

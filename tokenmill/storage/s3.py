@@ -27,7 +27,7 @@ from botocore.config import Config
 
 from tokenmill.storage import retry
 from tokenmill.storage.buckets import BucketPlace
-from tokenmill.storage.download import Body, Download
+from tokenmill.storage.download import Body, Download, download
 from tokenmill.storage.place import Entry
 from tokenmill.storage.retry import Backoff, RequestError, is_transient
 
@@ -125,9 +125,8 @@ class S3Place(BucketPlace):
     def read_part(self, start: int, stop: int, size: int) -> pa.Buffer:
         if start >= (stop := min(stop, size)):
             return pa.py_buffer(b"")
-        with Download(self, functools.partial(self._fetch, stop=stop), _CUTS) as download:
-            download.seek(start)
-            return pa.py_buffer(download.readall())[: stop - start]
+        blocks = download(self, functools.partial(self._fetch, stop=stop), _CUTS, start)
+        return pa.py_buffer(b"".join(blocks))[: stop - start]
 
     def write_bytes(self, data: bytes) -> None:
         self._call("put_object", Body=data)
