@@ -6,7 +6,6 @@ import re
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Self, cast
 
@@ -38,7 +37,6 @@ def _file_system(root: str) -> tuple[fs.FileSystem, str]:
     return system, path.rstrip("/")
 
 
-@dataclass(frozen=True, repr=False)
 class ArrowPlace(BucketPlace):
     """A place in a file system that may have real folders, and show a file as it is written."""
 
@@ -150,7 +148,6 @@ class ArrowPlace(BucketPlace):
                 backoff.after(f"the request failed ({cause[0].strip('] ')})")
 
 
-@dataclass(frozen=True, repr=False)
 class GcsPlace(ArrowPlace):
     """An object in Google Cloud Storage, which appears whole, and needs no folder made for it."""
 

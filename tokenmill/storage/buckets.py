@@ -7,7 +7,6 @@ import tempfile
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -26,7 +25,6 @@ _AUTHORITIES = {
 """For each scheme, what follows `://`: as a message shows it, and as a pattern."""
 
 
-@dataclass(frozen=True, repr=False)
 class BucketPlace(Store):
     """A file or folder at `SCHEME://BUCKET/KEY`. Endpoints and credentials are never in it."""
 
@@ -79,9 +77,6 @@ class BucketPlace(Store):
             if self.entry():
                 raise
             raise self._missing() from None  # Each server has its own way to say so.
-
-    def flush(self) -> None:
-        """An object is durable once it is there."""
 
 
 class _RandomAccessFile(io.RawIOBase):

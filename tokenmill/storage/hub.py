@@ -167,10 +167,8 @@ class HubPlace(WebPlace):
         """The token is found by the process that reads, so no pipeline ever holds it."""
         kind, repository, path = self._parts
         url = hub.hf_hub_url(repository, path, repo_type=kind, revision=self.revision)
-        client, headers = (
-            hub.get_session(),
-            {**build_hf_headers(library_name="tokenmill"), **headers},
-        )
+        client = hub.get_session()
+        headers = {**build_hf_headers(library_name="tokenmill"), **headers}
         request = client.build_request(method, url, headers=headers, timeout=_timeout())
         return client.send(request, stream=True, follow_redirects=True)
 

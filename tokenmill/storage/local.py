@@ -9,7 +9,6 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar, Self
 from urllib.parse import unquote
@@ -33,7 +32,6 @@ def entry_of(status: os.stat_result) -> Entry | None:
     return Entry(status.st_size, str(status.st_mtime_ns)) if stat.S_ISREG(status.st_mode) else None
 
 
-@dataclass(frozen=True, repr=False)
 class LocalPlace(Store):
     SECONDS_BETWEEN_POLLS: ClassVar = 0.1
 

@@ -108,7 +108,6 @@ class Place(ABC):
             return str(hashlib.file_digest(file, algorithm).hexdigest())  # type: ignore[call-overload]
 
 
-@dataclass(frozen=True, repr=False)
 class Store(Place):
     """A place that can be written to. Folders come and go with the files in them."""
 
@@ -130,16 +129,15 @@ class Store(Place):
     def remove_tree(self) -> None:
         """Remove the folder and all that it holds, if it is there."""
 
-    @abstractmethod
-    def remove_if_empty(self) -> None: ...
+    def remove_if_empty(self) -> None:
+        """Remove the folder if it has no files. In S3, such a folder is gone already."""
 
     def times(self) -> dict[str, float]:
         """When each file in this folder was written, in seconds by the store's own clock."""
         return {name: int(entry.version) / 1e9 for name, entry in self.files().items()}
 
-    @abstractmethod
     def flush(self) -> None:
-        """Make a file's bytes, or a folder's list of names, outlast a power cut."""
+        """Make a file's bytes, or a folder's names, outlast a power cut. In a bucket, they do."""
 
     def write_bytes(self, data: bytes) -> None:
         with self.writing() as path:

@@ -12,7 +12,6 @@ import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -100,7 +99,6 @@ def _add_md5(params: dict[str, Any], **_: object) -> None:
     params["headers"]["Content-MD5"] = base64.b64encode(digest).decode()
 
 
-@dataclass(frozen=True, repr=False)
 class S3Place(BucketPlace):
     def entry(self) -> Entry | None:
         with suppress(FileNotFoundError):
@@ -154,13 +152,9 @@ class S3Place(BucketPlace):
             with self._requesting() as client:
                 request = {"Objects": some, "Quiet": True}
                 answer = client.delete_objects(Bucket=self._bucket, Delete=request)
-            for failure in answer.get(
-                "Errors", []
-            ):  # Alone, a key is retried, or raises its error.
+            # Removed by itself, a key is retried, or raises its error.
+            for failure in answer.get("Errors", []):
                 type(self)(f"{self._root}/{failure['Key']}").remove()
-
-    def remove_if_empty(self) -> None:
-        """A folder is only a prefix of its files' keys, so there is nothing to remove."""
 
     @property
     def _bucket(self) -> str:

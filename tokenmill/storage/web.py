@@ -10,8 +10,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, ClassVar, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -57,7 +56,6 @@ def _client() -> httpx.Client:
     return httpx.Client(follow_redirects=True, limits=httpx.Limits(max_connections=None))
 
 
-@dataclass(frozen=True, repr=False)
 class WebPlace(Place):
     CAN_SEEK: ClassVar = False
     CAN_LIST: ClassVar = False
@@ -101,8 +99,7 @@ class WebPlace(Place):
         responses = []
 
         def fetch(start: int) -> Body:
-            responses.append(response := self._request("GET", start))
-            self._check(response)
+            responses.append(response := self._check(self._request("GET", start)))
             return _body(response)
 
         file = io.BufferedReader(Download(self, fetch, (httpx.TransportError,)))
@@ -156,11 +153,10 @@ class WebPlace(Place):
             backoff.after_status(response.status_code, response.headers)
 
     def _head(self) -> httpx.Response:
-        with closing(self._request("HEAD")) as response:
-            if response.status_code not in _NO_HEAD:
-                return self._check(response)
-        with closing(self._request("GET")) as response:
-            return self._check(response)
+        (response := self._request("HEAD")).close()
+        if response.status_code in _NO_HEAD:
+            (response := self._request("GET")).close()
+        return self._check(response)
 
     def _check(self, response: httpx.Response) -> httpx.Response:
         status = response.status_code
