@@ -9,6 +9,7 @@ import subprocess
 import uuid
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
@@ -249,6 +250,20 @@ def test_s3_outlasts_failures(s3, on_s3):
     s3.faults += [403]
     with pytest.raises(TokenmillError, match="credentials"):
         file.entry()
+
+
+def test_an_arrow_server_that_has_answered_gets_every_try(on_arrow, monkeypatch):
+    def unavailable(path):
+        raise OSError("UNAVAILABLE")
+
+    monkeypatch.setattr("tokenmill.storage.retry._servers_heard_from", set())
+    failing = SimpleNamespace(get_file_info=unavailable), "bucket"
+    for tries in (7, 14):
+        with monkeypatch.context() as patch:
+            patch.setattr("tokenmill.storage.arrow._file_system", lambda root: failing)
+            with pytest.raises(OSError, match=f"UNAVAILABLE\\), {tries} times in a row"):
+                on_arrow.entry()
+        on_arrow.entry()
 
 
 def test_a_large_file_goes_to_s3_in_parts(on_s3, monkeypatch):

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO, Self, cast
+from typing import Any, BinaryIO, Self, TypeVar, cast
 
 import pyarrow as pa
 from pyarrow import fs
@@ -19,6 +19,7 @@ from tokenmill.storage.local import PARTIAL
 from tokenmill.storage.place import Entry
 from tokenmill.storage.retry import Backoff, RequestError
 
+Answer = TypeVar("Answer")
 _READ_BYTES = 4 << 20
 _UPLOAD_BYTES = 16 << 20
 _TRANSIENT = re.compile(
@@ -51,13 +52,17 @@ class ArrowPlace(BucketPlace):
 
     def files(self, prefix: str = "", *, recursive: bool = True) -> dict[str, Entry]:
         """Arrow cannot ask a server for a prefix, so the whole folder is listed."""
-        selector = fs.FileSelector(self._path, allow_not_found=True, recursive=recursive)
-        folder = f"{self._path.rstrip('/')}/"
-        return {
-            each.path[len(folder) :]: entry
-            for each in self._retrying(lambda: self._system.get_file_info(selector))
-            if each.path.startswith(folder + prefix) and (entry := _entry(each))
-        }
+
+        def request() -> dict[str, Entry]:
+            selector = fs.FileSelector(self._path, allow_not_found=True, recursive=recursive)
+            folder = f"{self._path.rstrip('/')}/"
+            return {
+                each.path[len(folder) :]: entry
+                for each in self._system.get_file_info(selector)
+                if each.path.startswith(folder + prefix) and (entry := _entry(each))
+            }
+
+        return self._retrying(request)
 
     def open(self) -> BinaryIO:
         return io.BufferedReader(Download(self, self._fetch, (OSError, ValueError)))
@@ -79,9 +84,9 @@ class ArrowPlace(BucketPlace):
     def _move(self, target: Self) -> None:
         target.parent._call("create_dir")
         try:
-            self._call("move", target._path)
+            self._call("move", target)
         except pa.ArrowNotImplementedError:  # Azure, unless the account has real folders.
-            self._call("copy_file", target._path)
+            self._call("copy_file", target)
             self.remove()
 
     def remove(self) -> None:
@@ -102,12 +107,11 @@ class ArrowPlace(BucketPlace):
 
     @property
     def _system(self) -> fs.FileSystem:
-        return self._retrying(lambda: _file_system(self._root))[0]
+        return _file_system(self._root)[0]
 
     @property
     def _path(self) -> str:
-        bucket = self._retrying(lambda: _file_system(self._root))[1]
-        return f"{bucket}/{self._key}".rstrip("/") or "/"
+        return f"{_file_system(self._root)[1]}/{self._key}".rstrip("/") or "/"
 
     def _fetch(self, start: int) -> Body:
         def request() -> Body:
@@ -117,29 +121,29 @@ class ArrowPlace(BucketPlace):
             # HDFS has no tags. A reader compares the file's time afterwards in any case.
             return Body(blocks, file.close, start, size, _tag(file) or str(size))
 
-        return cast(Body, self._retrying(request))
+        return self._retrying(request)
 
     def _send(self, path: Path) -> None:
         # Arrow's upload streams publish whatever they hold when they are dropped, so the file is
         # sent in one call, which no Python exception can cut short.
-        systems = {
-            "source_filesystem": fs.LocalFileSystem(),
-            "destination_filesystem": self._system,
-        }
-        self._retrying(
-            lambda: fs.copy_files(str(path), self._path, chunk_size=_UPLOAD_BYTES, **systems)
+        copy = functools.partial(
+            fs.copy_files, source_filesystem=fs.LocalFileSystem(), chunk_size=_UPLOAD_BYTES
         )
+        self._retrying(lambda: copy(str(path), self._path, destination_filesystem=self._system))
 
-    def _call(self, operation: str, *arguments: str) -> Any:
+    def _call(self, operation: str, *targets: Self) -> Any:
         return self._retrying(
-            functools.partial(getattr(self._system, operation), self._path, *arguments)
+            lambda: getattr(self._system, operation)(*(each._path for each in (self, *targets)))
         )
 
-    def _retrying(self, request: Callable[[], Any]) -> Any:
+    def _retrying(self, request: Callable[[], Answer]) -> Answer:
+        """Use `_system` and `_path` only in a `request`, since their first use may connect."""
         backoff = Backoff(self)
         while True:
             try:
-                return request()
+                answer = request()
+                backoff.after_success()
+                return answer
             except FileNotFoundError:
                 raise self._missing() from None
             except (OSError, ValueError) as error:
@@ -155,7 +159,7 @@ class GcsPlace(ArrowPlace):
         self._send(path)
 
     def _move(self, target: Self) -> None:
-        self._call("move", target._path)
+        self._call("move", target)
 
     def versioned(self, entry: Entry, rules: int) -> Entry:
         """An object's time is in milliseconds, so it serves as well as its generation."""
