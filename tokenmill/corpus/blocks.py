@@ -3,10 +3,10 @@
 import codecs
 import io
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.search import NEWLINE, count_byte
 from tokenmill.storage.download import BlockStream
 
+Item = TypeVar("Item")
 MAX_RECORD_BYTES = 512 << 20
 BLOCK_BYTES = 4 << 20
 EVERYTHING = range(2**62)
@@ -143,6 +144,18 @@ class RangeReader:
             raise TokenmillError(f"{self.name}: it is UTF-16 or binary; try --encoding utf-16.")
         if start.startswith(codecs.BOM_UTF8):
             self.consume(len(codecs.BOM_UTF8))
+
+
+def gathered(sized: Iterable[tuple[Item, int]], enough: int) -> Iterator[list[Item]]:
+    """Runs of items, each of which ends as soon as the items' sizes add up to `enough`."""
+    run, total = [], 0
+    for item, size in sized:
+        run.append(item)
+        if (total := total + size) >= enough:
+            yield run
+            run, total = [], 0
+    if run:
+        yield run
 
 
 class TooLongError(Exception):

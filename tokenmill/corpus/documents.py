@@ -80,20 +80,8 @@ def _draws(texts: pa.Array, seed: int) -> Array:
 
 def coalesced(batches: Iterable[Documents]) -> Iterator[Documents]:
     """Join small batches, such as those of small files, since each batch has a fixed cost."""
-    waiting: list[Documents] = []
-    size = 0
-    for batch in batches:
-        waiting.append(batch)
-        size += _size_of(batch)
-        if size >= blocks.BLOCK_BYTES // 4:
-            yield _joined(waiting)
-            waiting, size = [], 0
-    if waiting:
-        yield _joined(waiting)
-
-
-def _size_of(batch: Documents) -> int:
-    return sum(column.nbytes for column in (batch.texts, *batch.labels.kept))
+    sized = ((each, sum(c.nbytes for c in (each.texts, *each.labels.kept))) for each in batches)
+    return map(_joined, blocks.gathered(sized, blocks.BLOCK_BYTES // 4))
 
 
 def _joined(batches: list[Documents]) -> Documents:
@@ -114,16 +102,8 @@ def checked(texts: Iterable[object]) -> Iterator[str]:
 
 def batches_of(texts: Iterable[object]) -> Iterator[Documents]:
     """Python strings in batches, as a portion reads them."""
-    batch: list[str] = []
-    size = 0
-    for text in checked(texts):
-        batch.append(text)
-        size += len(text) + 1
-        if size >= blocks.BLOCK_BYTES:
-            yield from_strings(batch)
-            batch, size = [], 0
-    if batch:
-        yield from_strings(batch)
+    sized = ((text, len(text) + 1) for text in checked(texts))
+    return map(from_strings, blocks.gathered(sized, blocks.BLOCK_BYTES))
 
 
 def from_strings(texts: list[str]) -> Documents:

@@ -13,7 +13,7 @@ from datasets.exceptions import DatasetsError
 from tokenmill.corpus.cards import declared_reading
 from tokenmill.corpus.files import InputFile, Reading
 from tokenmill.corpus.formats import FORMATS, named_format, tables
-from tokenmill.corpus.records import column_at
+from tokenmill.corpus.records import columns_at
 from tokenmill.errors import TokenmillError, UsageError, suggest
 from tokenmill.settings.options import Settings
 from tokenmill.storage import Store
@@ -98,14 +98,12 @@ def _batches(
     dataset: Any, name: str, reading: Reading, limit: int | None
 ) -> Iterator[pa.RecordBatch]:
     has_transform = getattr(dataset, "format", {}).get("type") == "custom"
-    rows = 0
+    fields, rows = list(dict.fromkeys(reading.field_names)), 0
     for some in (dataset if has_transform else dataset.with_format("arrow")).iter(_BATCH_ROWS):
         (batch,) = pa.table(some).combine_chunks().to_batches()
         tables.check_text_field(batch.schema, reading.text_field, f"The {name}")
-        found = {field: column_at(batch, field) for field in reading.field_names}
-        columns = {field: pa.nulls(len(batch)) if c is None else c for field, c in found.items()}
-        yield pa.record_batch(
-            {f: c.cast(pa.string()) if c.type == pa.null() else c for f, c in columns.items()}
-        )
+        found = columns_at(batch, fields)
+        typed = [c.cast(pa.string()) if c.type == pa.null() else c for c in found]
+        yield pa.record_batch(typed, fields)
         if limit and (rows := rows + len(batch)) >= limit:
             return

@@ -68,8 +68,12 @@ def sift(
         yield records
 
 
-def slicer(arrays: Sequence[pa.Array]) -> Callable[[int, int], Sequence[pa.Array]]:
-    return lambda start, stop: [array[start:stop] for array in arrays]
+def sift_arrays(
+    arrays: Sequence[pa.Array], reading: Reading, line_of: Callable[[int], int]
+) -> Reader:
+    """As `sift`, for columns that are already in memory."""
+    rows = range(len(arrays[0]))
+    return sift(lambda start, stop: [each[start:stop] for each in arrays], rows, reading, line_of)
 
 
 def _as_texts(column: pa.Array) -> pa.Array:
@@ -129,6 +133,12 @@ def column_at(table: pa.RecordBatch, field: str) -> pa.Array | None:
     """The column of this name, or else the nested one that its dots lead to."""
     names = table.schema.names
     return table.column(names.index(field)) if field in names else nested_column(table, field)
+
+
+def columns_at(table: pa.RecordBatch, fields: Iterable[str]) -> list[pa.Array]:
+    """As `column_at` for each field, with nulls for one that is missing."""
+    found = (column_at(table, field) for field in fields)
+    return [pa.nulls(len(table)) if column is None else column for column in found]
 
 
 def nested_column(table: pa.RecordBatch, field: str) -> pa.Array | None:

@@ -8,19 +8,14 @@ from tokenmill.errors import TokenmillError
 START_BYTES = 512
 """Enough for any signature. That of tar is the farthest in."""
 
-_PACKED = {
-    re.escape(each.magic): f"{each.name} data; end its name in {each.suffixes[0]}"
-    for each in COMPRESSIONS
-}
-_TABLES = {
+_KINDS = {
+    **{re.escape(c.magic): f"{c.name} data; end its name in {c.suffixes[0]}" for c in COMPRESSIONS},
     rb"PAR1\x15": "Parquet; end its name in .parquet",
     rb"ARROW1\0": "Arrow; end its name in .arrow",
-}
-_FOREIGN = {
     rb"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as CSV",
     rb"version https://git-lfs": "a Git LFS pointer; fetch the file with `git lfs pull`",
 }
-_FOREIGN_SINCE_RULES_2 = {
+_KINDS_SINCE_RULES_2 = _KINDS | {
     rb".{257}ustar(\0|  \0)": "a tar archive; unpack it, and give the folder",
     rb"\x04\x22\x4d\x18|\x02\x21\x4c\x18": "lz4 data; unpack it, or compress it with zstd or gzip",
     rb"WARC/\d\.\d+\r?\n": "a web archive (WARC or WET); extract its texts to JSON lines",
@@ -38,7 +33,6 @@ def check_signature(name: str, start: bytes, rules: int, *, expected: bytes = b"
     """Refuse a file that starts as a known kind does, unless it starts as `expected`."""
     if expected and start.startswith(expected):
         return
-    known = _PACKED | _TABLES | _FOREIGN | (_FOREIGN_SINCE_RULES_2 if rules > 1 else {})
-    for signature, kind in known.items():
+    for signature, kind in (_KINDS_SINCE_RULES_2 if rules > 1 else _KINDS).items():
         if re.match(signature, start, re.DOTALL):
             raise TokenmillError(f"{name}: it is {kind}.")

@@ -1,8 +1,10 @@
 """Accounts of what was read. They travel with each batch of documents, and are summed."""
 
 from collections.abc import Iterable
+from operator import add
 
 from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 LISTED_BAD_RECORDS = 100
 """The most bad records that the manifest lists for one file. Further ones are only counted."""
@@ -27,17 +29,9 @@ class Tally(Struct, frozen=True):
     def __add__(self, later: "Tally") -> "Tally":
         """The tally of this part and the one that follows it."""
         renumbered = ((unit, self.lines + n, cause) for unit, n, cause in later.bad_records)
-        return Tally(
-            self.documents + later.documents,
-            self.validation_documents + later.validation_documents,
-            self.empty_documents + later.empty_documents,
-            self.overlapping_documents + later.overlapping_documents,
-            self.text_bytes + later.text_bytes,
-            (self.text_hash + later.text_hash) % 2**64,
-            self.lines + later.lines,
-            self.skipped_records + later.skipped_records,
-            (*self.bad_records, *renumbered)[:LISTED_BAD_RECORDS],
-        )
+        bad_records = (*self.bad_records, *renumbered)[:LISTED_BAD_RECORDS]
+        sums = Tally(*map(add, astuple(self), astuple(later)))
+        return replace(sums, text_hash=sums.text_hash % 2**64, bad_records=bad_records)
 
 
 class Account(Struct, frozen=True, array_like=True):

@@ -26,18 +26,15 @@ def read(reader: RangeReader) -> Reader:
 
 
 def _batches(reader: RangeReader, stream: pa.NativeFile) -> Iterator[pa.RecordBatch]:
-    file_range, is_file = reader.file_range, stream.read(len(_FILE_MAGIC)) == _FILE_MAGIC
+    is_file = stream.read(len(_FILE_MAGIC)) == _FILE_MAGIC
     stream.seek(0)
     ipc = pa.ipc.open_file(stream) if is_file else pa.ipc.open_stream(stream)
     tables.check_text_field(ipc.schema, reader.reading.text_field, reader.name)
     if is_file:
-        groups = tables.own_groups(file_range, ipc.num_record_batches)
-        for done, group in enumerate(groups, 1):
-            reader.stored_bytes = (file_range.stop - file_range.start) * done // len(groups)
-            yield ipc.get_batch(group)
+        yield from map(ipc.get_batch, tables.own_groups(reader, ipc.num_record_batches))
     else:
         for batch in ipc:
-            reader.stored_bytes = file_range.stop * stream.tell() // stream.size()
+            reader.stored_bytes = reader.file_range.stop * stream.tell() // stream.size()
             yield batch
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from tokenmill.corpus.blocks import RangeReader
-from tokenmill.corpus.records import BadRecord, Reader, no_field, sift, slicer
+from tokenmill.corpus.records import BadRecord, Reader, columns_at, no_field, sift_arrays
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.csv_rows import BLANK, STRAY_QUOTE, find_rows
 from tokenmill.kernels.ragged import Array
@@ -129,10 +129,5 @@ def _parse(reader: RangeReader, rows: Array, starts: Array, header: _Header) -> 
         ),
     )
     (batch,) = table.combine_chunks().to_batches()
-    columns = [
-        batch.column(wanted[name]) if name in wanted else pa.nulls(len(batch))
-        for name in reading.field_names
-    ]
-    yield from sift(
-        slicer(columns), range(len(batch)), reading, lambda row: reader.line_at(starts[row])
-    )
+    columns = columns_at(batch.rename_columns(list(wanted)), reading.field_names)
+    return sift_arrays(columns, reading, lambda row: reader.line_at(starts[row]))

@@ -18,17 +18,14 @@ def cuts(file: InputFile, reading: Reading, parts: int) -> list[int] | None:
 
 
 def read(reader: RangeReader) -> Reader:
-    file_range, reading = reader.file_range, reader.reading
     with tables.opened(reader, b"PAR1") as stream:
         file = pq.ParquetFile(
             stream, buffer_size=_READ_BYTES, pre_buffer=False, page_checksum_verification=True
         )
-        tables.check_text_field(file.schema_arrow, reading.text_field, reader.name)
-        groups = tables.own_groups(file_range, file.num_row_groups)
-        fields = list(dict.fromkeys(reading.field_names))
-        for done, group in enumerate(groups, 1):
+        tables.check_text_field(file.schema_arrow, reader.reading.text_field, reader.name)
+        fields = list(dict.fromkeys(reader.reading.field_names))
+        for group in tables.own_groups(reader, file.num_row_groups):
             yield from tables.read_rows(reader, _rows_of(file, group, fields))
-            reader.stored_bytes = (file_range.stop - file_range.start) * done // len(groups)
 
 
 def _rows_of(file: pq.ParquetFile, group: int, fields: list[str]) -> tables.Take:

@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from tokenmill.corpus import blocks
 from tokenmill.corpus.blocks import RangeReader
-from tokenmill.corpus.files import FileRange, InputFile, Reading
-from tokenmill.corpus.records import Reader, column_at, no_field, sift, slicer
+from tokenmill.corpus.files import InputFile, Reading
+from tokenmill.corpus.records import Reader, column_at, columns_at, no_field, sift_arrays
 from tokenmill.corpus.signatures import START_BYTES
 from tokenmill.errors import TokenmillError
 
@@ -53,14 +53,14 @@ def even_cuts(file: InputFile, groups: int, parts: int) -> list[int] | None:
     return [groups * part // parts * file.bytes // groups for part in range(1, parts)]
 
 
-def own_groups(file_range: FileRange, groups: int) -> list[int]:
-    if not file_range.start and file_range.stop == file_range.file.bytes:
-        return list(range(groups))
-    return [
-        n
-        for n in range(groups)
-        if file_range.start <= n * file_range.file.bytes // groups < file_range.stop
-    ]
+def own_groups(reader: RangeReader, groups: int) -> Iterator[int]:
+    """The numbers of the range's groups, as `even_cuts` placed them. Each counts as read."""
+    own, size = reader.file_range, reader.file_range.file.bytes
+    for group in range(groups):
+        # The size of a file on the web may be unknown, and then its one range has every group.
+        if not size or own.start <= group * size // groups < own.stop:
+            reader.stored_bytes = (group + 1) * size // groups - own.start
+            yield group
 
 
 def check_text_field(schema: pa.Schema, field: str, name: str) -> None:
@@ -75,39 +75,31 @@ def check_text_field(schema: pa.Schema, field: str, name: str) -> None:
 
 def read_rows(reader: RangeReader, take: Take) -> Reader:
     reader.unit = "row"
-    for parts in _blocks(take, reader.reading):
+    for parts in blocks.gathered(_parts(take, reader.reading), blocks.BLOCK_BYTES):
         columns = [pa.concat_arrays(c) if c[1:] else c[0] for c in zip(*parts, strict=True)]
-        rows = range(len(columns[0]))
-        yield from sift(slicer(columns), rows, reader.reading, (reader.lines + 1).__add__)
-        reader.lines += len(rows)
+        yield from sift_arrays(columns, reader.reading, lambda row: reader.lines + 1 + row)
+        reader.lines += len(columns[0])
 
 
-def _blocks(take: Take, reading: Reading) -> Iterator[list[list[pa.Array]]]:
-    """Decode a few rows at a time, and gather about a block of them.
+def _parts(take: Take, reading: Reading) -> Iterator[tuple[list[pa.Array], int]]:
+    """Decode a few rows at a time, and give their columns with their size in bytes.
 
     No header gives the decoded size of the rows, so each step is sized by the one before.
     """
-    parts, size, rows = [], 0, 1
+    rows = 1
     types = [None, *(kept.type if reading.rules > 1 else None for kept in reading.keep)]
     while (stored := take(rows)) is not None:
         start = 0
         while len(batch := stored.slice(start, rows)):
-            found = (column_at(batch, name) for name in reading.field_names)
-            parts.append([_decoded(c, len(batch), t) for c, t in zip(found, types, strict=True)])
-            added = sum(column.nbytes for column in parts[-1])
-            rows = min(len(batch) * blocks.BLOCK_BYTES // (added + 1) + 1, 16 * rows, _MOST_ROWS)
-            start, size = start + len(batch), size + added
-            if size >= blocks.BLOCK_BYTES:
-                yield parts
-                parts, size = [], 0
-    if parts:
-        yield parts
+            columns = list(map(_decoded, columns_at(batch, reading.field_names), types))
+            size = sum(column.nbytes for column in columns)
+            rows = min(len(batch) * blocks.BLOCK_BYTES // (size + 1) + 1, 16 * rows, _MOST_ROWS)
+            start += len(batch)
+            yield columns, size
 
 
-def _decoded(column: pa.Array | None, rows: int, wanted: pa.DataType | None) -> pa.Array:
+def _decoded(column: pa.Array, wanted: pa.DataType | None) -> pa.Array:
     """A column in which no two rows share their bytes. As a string, a nested value is its JSON."""
-    if column is None:
-        return pa.nulls(rows)
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if column.type.id in _UNSHARED:

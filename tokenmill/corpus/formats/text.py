@@ -7,7 +7,7 @@ from tokenmill.corpus.blocks import RangeReader
 from tokenmill.corpus.files import InputFile, Reading
 from tokenmill.corpus.formats.lines import line_cuts
 from tokenmill.corpus.formats.sources import is_source, may_be_prose, names_a_language
-from tokenmill.corpus.records import Reader, sift, slicer
+from tokenmill.corpus.records import Reader, sift_arrays
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.arrow import strings_to_arrow
 from tokenmill.kernels.ragged import Array, Ragged, ragged
@@ -46,11 +46,5 @@ def read(reader: RangeReader) -> Reader:
 
 
 def _as_records(reader: RangeReader, texts: Ragged, starts: Array) -> Reader:
-    columns = [strings_to_arrow(texts)]
-    columns += [pa.nulls(texts.rows)] * len(reader.reading.keep)
-    return sift(
-        slicer(columns),
-        range(texts.rows),
-        reader.reading,
-        lambda row: reader.line_at(starts[row]),
-    )
+    columns = [strings_to_arrow(texts), *(pa.nulls(texts.rows) for _ in reader.reading.keep)]
+    return sift_arrays(columns, reader.reading, lambda row: reader.line_at(starts[row]))
