@@ -194,7 +194,7 @@ def test_a_line_past_the_limit(tmp_path, monkeypatch):
 
 def test_a_file_that_shrinks_after_it_is_listed(tmp_path):
     (shard,) = plan_shards(
-        Inputs().add([str(saved(tmp_path, "a.jsonl", GOOD * 2))]).files, Reading()
+        Inputs().add([str(saved(tmp_path, "a.jsonl", GOOD * 2))]).listing().files, Reading()
     )
     saved(tmp_path, "a.jsonl", GOOD)
     with pytest.raises(TokenmillError, match="changed while it was read"):

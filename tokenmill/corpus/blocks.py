@@ -67,7 +67,7 @@ class RangeReader:
             stored = io.BufferedReader(_Stored(file, self), START_BYTES)
             yield stored if self.file_range.start else self._unpacked(stored)
 
-    def _unpacked(self, stream: io.BufferedReader) -> BinaryIO:
+    def _unpacked(self, stream: "io.BufferedReader[Any]") -> BinaryIO:
         """Decompress a file, and refuse it if it starts as another kind of file does."""
         if self.compression and not self._is_unpacked_by_server(stream.peek()):
             if self.file_range.file.place.CAN_SEEK and not self.file_range.stop:

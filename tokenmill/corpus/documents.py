@@ -1,5 +1,6 @@
-"""Batches of documents, and what travels beside their texts all the way to the rows."""
+"""Batches of documents, and their labels: the use, kept fields and origin of each."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from itertools import chain
@@ -10,7 +11,7 @@ import pyarrow as pa
 
 from tokenmill.corpus import blocks
 from tokenmill.corpus.files import Reading
-from tokenmill.corpus.tally import Account, summed
+from tokenmill.corpus.tally import Account, Tally
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.arrow import offsets_in, strings_to_arrow
 from tokenmill.kernels.ragged import Array
@@ -126,14 +127,16 @@ class Ledger:
     """Sums the accounts of the batches that pass through a task, and reports its progress."""
 
     def __init__(self, advance: Callable[[int], object]) -> None:
-        self._advance, self._accounts = advance, list[Account]()
+        self._advance, self._sums = advance, defaultdict[tuple[str, str], Tally](Tally)
 
     @property
     def accounts(self) -> list[Account]:
-        return summed(self._accounts)
+        """One for each shard and file."""
+        return [Account(*names, tally) for names, tally in self._sums.items()]
 
     def watch(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
-            self._accounts += batch.labels.origin.accounts
+            for each in batch.labels.origin.accounts:
+                self._sums[each.shard, each.file] += each.tally
             yield batch
             self._advance(batch.labels.origin.stored_bytes)

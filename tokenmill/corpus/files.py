@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
+from tokenmill.errors import changed_while_read
 from tokenmill.settings.options import RULES, Settings
 from tokenmill.storage import Entry, Place
 
@@ -39,8 +40,9 @@ class InputFile:
         version = f"{self.version} read with {dict(declared)}" if declared else self.version
         return replace(self, version=version, declared=self.declared + declared)
 
-    def has_changed(self) -> bool:
-        return self.listed is not None and self.place.entry() != self.listed
+    def check_unchanged(self) -> None:
+        if self.listed is not None and self.place.entry() != self.listed:
+            raise changed_while_read(self.name)
 
     @property
     def identity(self) -> tuple[object, ...]:

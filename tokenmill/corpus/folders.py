@@ -111,13 +111,13 @@ class _Dataset:
 
     def choose(self, data: list[str]) -> Choice:
         config = self._config()
+        within = (posixpath.normpath(config.get("data_dir") or ".") + "/").removeprefix("./")
         if self.is_saved:
             names = _parsed(self._place / _SAVED_SPLITS, lambda text: json.loads(text)["splits"])
             splits = {name: [p for p in data if p.startswith(f"{name}/")] for name in names}
         elif config.get("data_files") is not None:
-            splits = self._splits_of(config, data)
+            splits = self._splits_by_glob(config["data_files"], within, sorted(data))
         else:
-            within = (posixpath.normpath(config.get("data_dir") or ".") + "/").removeprefix("./")
             inside = [path.removeprefix(within) for path in data if path.startswith(within)]
             named = _splits_by_name([path for path in inside if not _is_code(path)] or inside)
             if not config and (whole := self._as_plain_folder(data, named)) is not None:
@@ -174,9 +174,7 @@ class _Dataset:
             raise MissingFileError(f"{self._place} has no readable file of its split {wanted!r}.")
         return wanted
 
-    def _splits_of(self, config: dict[str, Any], data: list[str]) -> Splits:
-        within = posixpath.normpath(config.get("data_dir") or ".") + "/"
-        patterns, data = config["data_files"], sorted(data)
+    def _splits_by_glob(self, patterns: Splits, within: str, data: list[str]) -> Splits:
         wanted = self._split(patterns)
         splits: Splits = {name: [] for name in patterns}
         for name, globs in patterns.items():
@@ -193,7 +191,7 @@ class _Dataset:
         return splits
 
     def _as_plain_folder(self, data: list[str], splits: Splits) -> Choice | None:
-        """All the files, if the words in their names are no declaration of splits.
+        """All the files, or None if words such as `test` in their names do declare splits.
 
         `datasets` would reduce a folder of books to `the-acid-test.txt`, and lose the rest.
         """
@@ -229,7 +227,7 @@ class _Dataset:
         return whole
 
     def _check_nothing_is_lost(self, data: list[str], splits: Splits) -> None:
-        """Names are too weak a reason to leave a file unread, unless it is a copy of another."""
+        """Refuse splits by name that leave a file out, unless it is a copy in another format."""
         named = {path for files in splits.values() for path in files}
         stems = {_stem(path) for path in named}
         lost = [

@@ -24,7 +24,7 @@ class Found(NamedTuple):
     folder: Place | None
     """The folder above it that the input names, or None if the input names the file itself."""
     real: object
-    """The same for any two names of one file."""
+    """The path with its links resolved, so that two names of one file compare equal."""
 
 
 class RemoteFiles:

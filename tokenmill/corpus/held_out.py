@@ -1,4 +1,4 @@
-"""Knowing the documents of the validation inputs again, so that the train split has none of them.
+"""Recognising the documents of the validation inputs, to keep them out of the train split.
 
 A document is known by 128 bits: the XXH64 of its text with the seeds 0 and 1.
 """

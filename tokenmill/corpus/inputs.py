@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import NamedTuple
@@ -26,8 +27,6 @@ _ABOUT_THE_DATA = re.compile(
     r"|(state|dataset_(infos?|dict))\.json|\.huggingface\.yaml",
     re.IGNORECASE,
 )
-_IN_SOURCE_TREES = (".txt", ".json")
-"""Endings of data that projects also use for their own files, such as `package.json`."""
 
 
 class Listing(NamedTuple):
@@ -55,12 +54,8 @@ class Inputs:
     _remote: RemoteFiles = field(default_factory=RemoteFiles)
     _has_folder: bool = False
 
-    @property
-    def files(self) -> list[InputFile]:
-        return list(self._files.values())
-
     def listing(self) -> Listing:
-        settings, files = self.settings, self.files
+        settings, files = self.settings, list(self._files.values())
         if settings.inputs and not self._has_folder and not self.may_be_empty:
             for name in filter(vars(settings).get, ("split", "dataset_config")):
                 raise UsageError(f"{flag(name)} goes with --dataset, or with a folder as INPUT.")
@@ -104,8 +99,7 @@ class Inputs:
 
     def _without_outputs(self, found: list[Found]) -> list[Found]:
         is_one_file = len(found) == 1 and not found[0].folder
-        homes = {_home_of(each.place) for each in found if _OF_AN_OUTPUT.search(each.place.address)}
-        earlier = set() if is_one_file else {file for home in homes for file in _output_in(home)}
+        earlier = set() if is_one_file else _files_of_outputs(each.place for each in found)
         rest = (f for f in found if f.place not in earlier and not self.is_output(f.place))
         return sorted(rest, key=lambda each: str(each.place).split("/"))
 
@@ -211,7 +205,7 @@ def _as_text(files: list[InputFile], settings: Settings) -> list[InputFile]:
     for file, named in zip(files, formats, strict=True):
         if named in (None, "text"):
             checked.append(file)
-        elif is_source_tree and file.place.name.endswith(_IN_SOURCE_TREES):
+        elif is_source_tree and file.place.name.endswith(".json"):  # Such as `package.json`.
             checked.append(file.declaring(whole))
         else:
             raise UsageError(
@@ -221,14 +215,11 @@ def _as_text(files: list[InputFile], settings: Settings) -> list[InputFile]:
     return checked
 
 
-def _home_of(place: Place) -> Place:
-    return replace(place, address=_OF_AN_OUTPUT.sub("", place.address))
-
-
-def _output_in(folder: Place) -> list[Place]:
-    """The files of the tokenmill output in a folder, if it holds one."""
-    try:
-        names = manifest.read(folder).all_names
-    except (TokenmillError, FileNotFoundError):
-        return []
-    return [folder / name for name in names]
+def _files_of_outputs(places: Iterable[Place]) -> set[Place]:
+    """The files of the tokenmill outputs to which some of these places belong."""
+    likely = (place for place in places if _OF_AN_OUTPUT.search(place.address))
+    files: set[Place] = set()
+    for folder in {replace(each, address=_OF_AN_OUTPUT.sub("", each.address)) for each in likely}:
+        with suppress(TokenmillError, FileNotFoundError):
+            files.update(folder / name for name in manifest.read(folder).all_names)
+    return files

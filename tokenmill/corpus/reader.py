@@ -15,7 +15,7 @@ from tokenmill.corpus.files import FileRange, InputFile, Reading
 from tokenmill.corpus.formats import FORMATS, format_of
 from tokenmill.corpus.records import TOO_LONG, BadRecord, Records
 from tokenmill.corpus.tally import LISTED_BAD_RECORDS, Tally
-from tokenmill.errors import TokenmillError, changed_while_read
+from tokenmill.errors import TokenmillError
 from tokenmill.kernels.arrow import offsets_in
 
 
@@ -42,7 +42,7 @@ def read_range(reader: RangeReader) -> Iterator[Records | Tally]:
                     listed += [(reader.unit, *found)] * (skipped <= LISTED_BAD_RECORDS)
         except TooLongError:
             raise _refusal(reader, BadRecord(reader.lines + 1, TOO_LONG)) from None
-    _check_unchanged(file)
+    file.check_unchanged()
     lines = reader.lines if reader.file_range.stop < file.bytes else 0  # For the ranges after it.
     yield Tally(lines=lines, skipped_records=skipped, bad_records=tuple(listed))
 
@@ -61,7 +61,7 @@ def naming(file: InputFile) -> Iterator[None]:
     except (EOFError, OSError, UnicodeError, pa.ArrowException, *CORRUPT) as error:
         if isinstance(error, TokenmillError | MemoryError):
             raise
-        _check_unchanged(file)
+        file.check_unchanged()
         detail = str(error).partition("\n")[0].rstrip(".")
         if isinstance(error, EOFError):
             cause = "the file is truncated; fetch it again"
@@ -70,11 +70,6 @@ def naming(file: InputFile) -> Iterator[None]:
         else:
             cause = f"corrupt, or not what its name says: {detail}"
         raise TokenmillError(f"{file.name}: {cause}.") from None
-
-
-def _check_unchanged(file: InputFile) -> None:
-    if file.has_changed():
-        raise changed_while_read(file.name)
 
 
 def _refusal(reader: RangeReader, bad: BadRecord) -> TokenmillError:

@@ -37,7 +37,7 @@ class Sections(NamedTuple):
 
 
 class Found(NamedTuple):
-    """What reading gave next: records, or the closing tally of `read_range`."""
+    """A batch of records, or the closing tally of `read_range`, with its section's number."""
 
     section: int
     content: Records | Tally
@@ -45,22 +45,16 @@ class Found(NamedTuple):
 
 
 def read_sections(
-    file_range: FileRange,
-    reading: Reading,
-    sections: Sections,
-    first: int,
-    last: int,
-    *,
-    read_ahead: bool = False,
+    file_range: FileRange, reading: Reading, sections: Sections, own: range, *, read_ahead: bool
 ) -> Iterator[Found]:
-    stop = (last + 1) * sections.bytes if last + 1 < sections.total else EVERYTHING.stop
-    wanted = range(first * sections.bytes, stop)
+    """Read the sections whose numbers are in `own`, in one pass."""
+    stop = own.stop * sections.bytes if own.stop < sections.total else EVERYTHING.stop
+    wanted = range(own.start * sections.bytes, stop)
     reader = RangeReader(file_range, reading, wanted=wanted, read_ahead=read_ahead)
-    reported = (file_range.stop - file_range.start) * first // sections.total
+    reported = (file_range.stop - file_range.start) * own.start // sections.total
     for content in read_range(reader):
-        section = (
-            last if isinstance(content, Tally) else min(reader.position // sections.bytes, last)
-        )
+        reached = min(reader.position // sections.bytes, own[-1])
+        section = own[-1] if isinstance(content, Tally) else reached
         yield Found(section, content, reader.stored_bytes - reported)
         reported = reader.stored_bytes
 
@@ -100,8 +94,8 @@ class Unpack(Task[Unpacked]):
         return self.file.bytes
 
     def run(self, advance: Advance) -> Unpacked:
-        whole, last = FileRange.whole(self.file), self.sections.total - 1
-        everything = read_sections(whole, self.reading, self.sections, 0, last, read_ahead=True)
+        whole, own = FileRange.whole(self.file), range(self.sections.total)
+        everything = read_sections(whole, self.reading, self.sections, own, read_ahead=True)
         copies = []
         for section, found in groupby(everything, lambda each: each.section):
             closing = None

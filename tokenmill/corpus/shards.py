@@ -44,7 +44,7 @@ class Shard:
     group: str = ""
     """The shards of a group are rebuilt together in an update."""
     section: int = 0
-    sections: Sections = field(default=Sections())
+    sections: Sections = Sections()
     copies: tuple[Copy, ...] | None = field(default=None, repr=False)
     """Once the file is unpacked: the copy of this section, if it has any records."""
 
@@ -134,9 +134,8 @@ class FilePortion(Portion):
         first = shards[0]
         if first.copies is not None:
             return (found for copy in first.copies for found in copy.read(first.stored_bytes))
-        return read_sections(
-            file_range, self.reading, first.sections, first.section, shards[-1].section
-        )
+        own = range(first.section, shards[-1].section + 1)
+        return read_sections(file_range, self.reading, first.sections, own, read_ahead=False)
 
     def _label(
         self, records: Records, file: InputFile, held_out: HeldOut, shard: str, stored_bytes: int

@@ -1,4 +1,4 @@
-"""Accounts of what was read. They travel with each batch of documents, and are summed."""
+"""Counts of the documents and bytes read. Each batch carries its own, and tasks sum them."""
 
 from collections.abc import Iterable
 from operator import add
@@ -40,14 +40,6 @@ class Account(Struct, frozen=True, array_like=True):
     shard: str
     file: str
     tally: Tally = Tally()
-
-
-def summed(accounts: Iterable[Account]) -> list[Account]:
-    """One account for each shard and file."""
-    sums: dict[tuple[str, str], Tally] = {}
-    for each in accounts:
-        sums[each.shard, each.file] = sums.get((each.shard, each.file), Tally()) + each.tally
-    return [Account(*names, tally) for names, tally in sums.items()]
 
 
 def metrics_of(accounts: Iterable[Account]) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""What the stores that are reached by requests have in common."""
+"""The base class of the remote stores: S3, Google Cloud Storage, Azure and HDFS."""
 
 import errno
 import io

@@ -1,4 +1,4 @@
-"""What every place can do, and what those that can be written to add."""
+"""The interfaces of storage: `Place` for reading, and `Store` for writing too."""
 
 import hashlib
 from abc import ABC, abstractmethod

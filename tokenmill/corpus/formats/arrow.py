@@ -21,7 +21,7 @@ def cuts(file: InputFile, reading: Reading, parts: int) -> list[int] | None:
 
 def read(reader: RangeReader) -> Reader:
     with tables.opened(reader, _FILE_MAGIC) as stream:
-        batches = map(_validated, _batches(reader, stream))
+        batches = _batches(reader, stream)
         yield from tables.read_rows(reader, lambda rows: next(batches, None))
 
 
@@ -30,14 +30,9 @@ def _batches(reader: RangeReader, stream: pa.NativeFile) -> Iterator[pa.RecordBa
     stream.seek(0)
     ipc = pa.ipc.open_file(stream) if is_file else pa.ipc.open_stream(stream)
     tables.check_text_field(ipc.schema, reader.reading.text_field, reader.name)
-    if is_file:
-        yield from map(ipc.get_batch, tables.own_groups(reader, ipc.num_record_batches))
-    else:
-        for batch in ipc:
+    own = map(ipc.get_batch, tables.own_groups(reader, ipc.num_record_batches)) if is_file else ipc
+    for batch in own:
+        batch.validate()  # Arrow takes the file's word for the sizes of its buffers.
+        if not is_file:
             reader.stored_bytes = reader.file_range.stop * stream.tell() // stream.size()
-            yield batch
-
-
-def _validated(batch: pa.RecordBatch) -> pa.RecordBatch:
-    batch.validate()  # Arrow takes the file's word for the sizes of its buffers.
-    return batch
+        yield batch
