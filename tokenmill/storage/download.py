@@ -1,4 +1,4 @@
-"""Streaming a remote file, and carrying on when the connection is cut."""
+"""Reading blocks as a file, and downloading them in a way that outlasts a cut connection."""
 
 import io
 from collections.abc import Callable, Generator, Iterator
