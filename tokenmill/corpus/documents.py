@@ -1,5 +1,6 @@
-"""Batches of documents, and what travels beside their texts all the way to the rows."""
+"""Batches of documents, and their labels: the use, kept fields and origin of each."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from itertools import chain
@@ -10,7 +11,7 @@ import pyarrow as pa
 
 from tokenmill.corpus import blocks
 from tokenmill.corpus.files import Reading
-from tokenmill.corpus.tally import Account, summed
+from tokenmill.corpus.tally import Account, Tally
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.arrow import offsets_in, strings_to_arrow
 from tokenmill.kernels.ragged import Array
@@ -80,20 +81,8 @@ def _draws(texts: pa.Array, seed: int) -> Array:
 
 def coalesced(batches: Iterable[Documents]) -> Iterator[Documents]:
     """Join small batches, such as those of small files, since each batch has a fixed cost."""
-    waiting: list[Documents] = []
-    size = 0
-    for batch in batches:
-        waiting.append(batch)
-        size += _size_of(batch)
-        if size >= blocks.BLOCK_BYTES // 4:
-            yield _joined(waiting)
-            waiting, size = [], 0
-    if waiting:
-        yield _joined(waiting)
-
-
-def _size_of(batch: Documents) -> int:
-    return sum(column.nbytes for column in (batch.texts, *batch.labels.kept))
+    sized = ((each, sum(c.nbytes for c in (each.texts, *each.labels.kept))) for each in batches)
+    return map(_joined, blocks.gathered(sized, blocks.BLOCK_BYTES // 4))
 
 
 def _joined(batches: list[Documents]) -> Documents:
@@ -114,16 +103,8 @@ def checked(texts: Iterable[object]) -> Iterator[str]:
 
 def batches_of(texts: Iterable[object]) -> Iterator[Documents]:
     """Python strings in batches, as a portion reads them."""
-    batch: list[str] = []
-    size = 0
-    for text in checked(texts):
-        batch.append(text)
-        size += len(text) + 1
-        if size >= blocks.BLOCK_BYTES:
-            yield from_strings(batch)
-            batch, size = [], 0
-    if batch:
-        yield from_strings(batch)
+    sized = ((text, len(text) + 1) for text in checked(texts))
+    return map(from_strings, blocks.gathered(sized, blocks.BLOCK_BYTES))
 
 
 def from_strings(texts: list[str]) -> Documents:
@@ -146,14 +127,16 @@ class Ledger:
     """Sums the accounts of the batches that pass through a task, and reports its progress."""
 
     def __init__(self, advance: Callable[[int], object]) -> None:
-        self._advance, self._accounts = advance, list[Account]()
+        self._advance, self._sums = advance, defaultdict[tuple[str, str], Tally](Tally)
 
     @property
     def accounts(self) -> list[Account]:
-        return summed(self._accounts)
+        """One for each shard and file."""
+        return [Account(*names, tally) for names, tally in self._sums.items()]
 
     def watch(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
-            self._accounts += batch.labels.origin.accounts
+            for each in batch.labels.origin.accounts:
+                self._sums[each.shard, each.file] += each.tally
             yield batch
             self._advance(batch.labels.origin.stored_bytes)

@@ -1,4 +1,4 @@
-"""What the stores that are reached by requests have in common."""
+"""The base class of the remote stores: S3, Google Cloud Storage, Azure and HDFS."""
 
 import errno
 import io
@@ -7,9 +7,8 @@ import tempfile
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Self, cast
+from typing import ClassVar, Self
 
 import pyarrow as pa
 
@@ -26,7 +25,6 @@ _AUTHORITIES = {
 """For each scheme, what follows `://`: as a message shows it, and as a pattern."""
 
 
-@dataclass(frozen=True, repr=False)
 class BucketPlace(Store):
     """A file or folder at `SCHEME://BUCKET/KEY`. Endpoints and credentials are never in it."""
 
@@ -80,9 +78,6 @@ class BucketPlace(Store):
                 raise
             raise self._missing() from None  # Each server has its own way to say so.
 
-    def flush(self) -> None:
-        """An object is durable once it is there."""
-
 
 class _RandomAccessFile(io.RawIOBase):
     """An object for Arrow to read in any order: each read is a request for just those bytes."""
@@ -97,10 +92,9 @@ class _RandomAccessFile(io.RawIOBase):
         self._position = offset + (0, self._position, self._size)[whence]
         return self._position
 
-    def read_buffer(self, size: int) -> pa.Buffer:
-        part = self._place.read_part(self._position, self._position + size, self._size)
+    def read(self, size: int = -1) -> pa.Buffer:
+        """Arrow takes any buffer in place of `bytes`, which saves a copy."""
+        stop = self._size if size < 0 else self._position + size
+        part = self._place.read_part(self._position, stop, self._size)
         self._position += len(part)
         return part
-
-    def read(self, size: int = -1) -> bytes:
-        return cast(bytes, self.read_buffer(self._size if size < 0 else size).to_pybytes())
