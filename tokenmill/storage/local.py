@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import stat
+import sys
 import time
 import uuid
 from collections.abc import Iterator
@@ -122,6 +123,11 @@ class LocalPlace(Store):
     def remove_if_empty(self) -> None:
         with suppress(OSError):
             os.rmdir(self)
+
+    def start_flush(self) -> None:
+        if sys.platform == "linux":
+            with open(self, "rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def flush(self) -> None:
         descriptor = os.open(self, os.O_RDONLY)

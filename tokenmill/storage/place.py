@@ -139,6 +139,9 @@ class Store(Place):
     def flush(self) -> None:
         """Make a file's bytes, or a folder's names, outlast a power cut. In a bucket, they do."""
 
+    def start_flush(self) -> None:
+        """Start a file on its way to the disk, so that a later `flush` waits less."""
+
     def write_bytes(self, data: bytes) -> None:
         with self.writing() as path:
             path.write_bytes(data)

@@ -7,9 +7,7 @@ A file that is read in parts is a series of blocks, each with a checksum of its 
 
 import hashlib
 import hmac
-import os
 import struct
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
@@ -98,9 +96,8 @@ def creating(place: Store, algorithm: str = XXH3) -> Iterator[Writer]:
     """The file appears under its name, whole, only if the block ends without an error."""
     with place.creating() as file:
         yield Writer(file, place, algorithm)
-        if algorithm == SHA256 and isinstance(place, LocalPlace) and sys.platform == "linux":
-            # The file is to be published. This starts its way to the disk, so syncing waits less.
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    if algorithm == SHA256:  # The file is to be published.
+        place.start_flush()
 
 
 def write_file(place: Store, data: bytes) -> WrittenFile:
