@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from helpers import as_ragged, as_strings, odd_text, to_lists
 from hypothesis import given
@@ -7,7 +10,7 @@ from tokenmill.kernels.packing import pack, unpack
 from tokenmill.kernels.ragged import PADDING, RaggedBuilder, gather, replace_rows
 from tokenmill.kernels.search import count_byte
 from tokenmill.kernels.tally import tally, tally_rows
-from tokenmill.kernels.utf8 import SeenCharacters
+from tokenmill.kernels.utf8 import CharacterTable, SeenCharacters
 
 numbers = st.integers(0, 2**32 - 1) | st.sampled_from([0, 65534, 65535, 65536])
 small_rows = st.lists(st.lists(st.integers(0, 4), max_size=70), max_size=6)
@@ -63,3 +66,22 @@ def test_each_character_is_new_once(first, second):
     seen = SeenCharacters()
     found = seen.add(as_strings([first])) + seen.add(as_strings([second]))
     assert found == "".join(dict.fromkeys(first + second))
+
+
+def test_a_table_of_characters_is_read_while_another_thread_fills_it():
+    is_describing, may_finish = threading.Event(), threading.Event()
+
+    def describe(points):
+        if ord("b") in points:
+            is_describing.set()
+            assert may_finish.wait(10)
+        return points
+
+    table = CharacterTable(describe, np.uint8)
+    table.learn(as_strings(["a"]))
+    with ThreadPoolExecutor(1) as pool:
+        filled = pool.submit(table.learn, as_strings(["b"]))
+        assert is_describing.wait(10)
+        assert table.learn(as_strings(["aa"]))[ord("a")] == ord("a")
+        may_finish.set()
+        assert filled.result()[ord("b")] == ord("b")

@@ -71,26 +71,25 @@ class SeenCharacters:
 
 
 class CharacterTable:
-    """A number for each code point, which is `UNSEEN` until it is needed. Threads may share it."""
+    """A number for each code point, which is `UNSEEN` until it is needed.
+
+    Threads may share it, and wait for each other only when they meet new characters.
+    """
 
     def __init__(self, describe: Callable[[Array], Array], dtype: DTypeLike) -> None:
         self.values = np.zeros(CODE_POINTS, dtype)
-        self._describe, self._seen, self._lock = describe, SeenCharacters(), threading.RLock()
+        self._describe, self._lock = describe, threading.RLock()
 
     def __getitem__(self, points: Array) -> Array:
-        with self._lock:
-            if len(new := np.unique(points[self.values[points] == UNSEEN])):
-                self.values[new] = self._describe(new)
+        if UNSEEN in self.values[points]:
+            with self._lock:
+                if len(new := np.unique(points[self.values[points] == UNSEEN])):
+                    self.values[new] = self._describe(new)
         return np.asarray(self.values[points])
 
     def learn(self, strings: Ragged) -> Array:
         """The values, with those of all the strings' characters filled in."""
-        with self._lock:
-            try:
-                self[code_points(self._seen.add(strings))]
-            except BaseException:
-                self._seen = SeenCharacters()
-                raise
+        self[code_points(SeenCharacters().add(strings))]
         return self.values
 
 
