@@ -17,6 +17,7 @@ from helpers import (
     prose,
     reference_rows,
     rows_of,
+    to_texts,
     write_corpus,
 )
 from hypothesis import event, given, settings
@@ -29,6 +30,7 @@ from tokenmill import TokenmillError, UsageError
 from tokenmill.models import make_model
 from tokenmill.tokenization.encoding import RowOptions, load_encoder
 from tokenmill.tokenization.spec import components
+from tokenmill.tokenization.spec.byte_level import CHARACTERS
 from tokenmill.tokenization.spec.saved import Saved, find_saved
 from tokenmill.tokenization.spec.vocab_files import numbered
 
@@ -414,3 +416,35 @@ def test_both_paths_agree_with_the_library(spec, text, parses):
     assert (
         encoded(saved, [text], parse_special_tokens=parses) == whole == [library.encode(text).ids]
     )
+
+
+@settings(max_examples=60)
+@given(
+    st.dictionaries(
+        st.sampled_from(["<x>", "  ", "\n", "a b", "a", "´", "語", "Ġa", "a ´"]),
+        st.fixed_dictionaries(dict.fromkeys(["lstrip", "rstrip", "single_word"], st.booleans())),
+        max_size=2,
+    ),
+    st.lists(dense_text, max_size=6),
+)
+def test_a_lossless_tokenizer_with_added_tokens_gives_the_text_back(added, texts):
+    library = tokenizers.Tokenizer(tokenizers.models.BPE(numbered(CHARACTERS), []))
+    library.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    library.decoder = tokenizers.decoders.ByteLevel()
+    library.add_tokens([tokenizers.AddedToken(each, **added[each]) for each in added])
+    saved = Saved({"tokenizer.json": library.to_str().encode()})
+    backend, texts = load_encoder(saved).backend, [*texts, *(f". {each} ." for each in added)]
+    decoded = [backend.decode(row, skip_special_tokens=True) for row in encoded(saved, texts)]
+    assert decoded == texts or not backend.is_lossless
+
+
+@pytest.mark.parametrize("unit", ["語", "語<s>語</s>", "<s><s>é", "<mask>é"])
+def test_a_long_document_of_characters_is_cut_between_added_tokens(tmp_path, unit):
+    text = "é" + unit * (300_000 // len(unit.encode()))
+    tokenizer = tokenmill.Tokenizer("char", special_tokens=["<s>", "</s>", "<unk>", "<mask>"])
+    tokenizer.train_from_texts([unit]).save(tmp_path)
+    saved = find_saved(tmp_path)
+    encoder = load_encoder(saved, RowOptions(parse_special_tokens=True))
+    chunks, _ = encoder.backend.word_rule.cuts.cut(as_strings([text]))
+    assert max(len(each.encode()) for each in to_texts(chunks)) < 70_000
+    assert encoded(saved, [text], parse_special_tokens=True) == encoder.encode_texts([text])

@@ -48,4 +48,10 @@ def test_has_room_for_the_most_chunks_there_can_be():
 
 
 def test_long_chunks_are_cut_between_characters():
-    assert fast_cut(["xé語x", ""], longest=4) == [["xé", "語x"], []]
+    cut = fast_cut(["xé語x", ""], lambda place: np.array(True), longest=4)
+    assert cut == [["xé", "語x"], []]
+
+
+def test_long_chunks_are_cut_only_where_that_is_safe():
+    cut = fast_cut(["xxxxxxxxx", "xyxxxxyyxx"], lambda place: among(place.at, "y"), longest=4)
+    assert cut == [["xxxxxxxxx"], ["x", "yxxxxy", "yxx"]]

@@ -10,6 +10,7 @@ Whole blocks are compared with ranges of bytes, which settles the cuts among ASC
 another character takes part, the cut is then checked against the three characters' bits.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from tokenmill.kernels.machine import (
     unsigned,
 )
 from tokenmill.kernels.ragged import Array, Ragged, padded
-from tokenmill.kernels.utf8 import UNSEEN, character_at, character_before
+from tokenmill.kernels.utf8 import UNSEEN, character_at, character_before, edge_characters
 
 PLACES = 3
 BITS_PER_PLACE = 8
@@ -32,6 +33,7 @@ SEEN = 1 << PLACES * BITS_PER_PLACE
 _ONE = unsigned(1)
 _UNROLLED = 16
 _TILE_BLOCKS = 128
+_SEARCHED_BYTES = 256
 
 
 class Seams(NamedTuple):
@@ -139,15 +141,23 @@ def _cut(documents: Ragged, seams: Seams, masks: Array, cuts: Array, first_chunk
     return True
 
 
-def cut_long(chunks: Ragged, first_chunks: Array, longest: int) -> tuple[Ragged, Array]:
-    """Cut each longer chunk about every `longest` bytes, between characters."""
+def cut_long(
+    chunks: Ragged, first_chunks: Array, longest: int, are_safe: Callable[[Array, Array], Array]
+) -> tuple[Ragged, Array]:
+    """Cut each longer chunk at the last safe place shortly before each `longest` bytes, if any.
+
+    `are_safe` takes the code points before some places, and those at them.
+    """
     text, offsets = chunks
     long = np.flatnonzero(np.diff(offsets) > longest)
     if not len(long):
         return chunks, first_chunks
-    cuts = np.concatenate([np.arange(offsets[n] + longest, offsets[n + 1], longest) for n in long])
-    while (is_inside := text[cuts] & 0xC0 == 0x80).any():
-        cuts -= is_inside
+    ends = np.concatenate([np.arange(offsets[n] + longest, offsets[n + 1], longest) for n in long])
+    places = np.add.outer(ends, np.arange(1 - min(longest, _SEARCHED_BYTES), 1)).ravel()
+    places = places[text[places] & 0xC0 != 0x80]
+    firsts, lasts = edge_characters(Ragged(text, np.r_[offsets[0], places, offsets[-1]]))
+    places = places[are_safe(lasts[:-1], firsts[1:])]
+    cuts = places[np.diff(np.searchsorted(ends, places), append=len(ends)) > 0]
     following = np.searchsorted(offsets, cuts)
     first_chunks = first_chunks + np.searchsorted(following, first_chunks, "right")
     return Ragged(text, np.insert(offsets, following, cuts)), first_chunks

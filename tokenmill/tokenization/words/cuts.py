@@ -47,7 +47,8 @@ class Cuts:
     """Where a tokenizer's documents can be cut, so that the chunks give the ids of the whole.
 
     With `prepends`, each document first gets a space in front, as all its later chunks have. With
-    `longest`, any two characters can be cut apart, and a chunk is cut after so many bytes.
+    `longest`, a chunk is also cut about every so many bytes, between any two characters that the
+    judge allows whatever follows them.
     """
 
     def __init__(self, judge: Judge, *, prepends: bool = False, longest: int | None = None) -> None:
@@ -70,7 +71,10 @@ class Cuts:
         documents = prepend(" ", documents) if self.prepends else documents
         while not (chunks := cut(documents, self._kernel_seams)):
             self._bits.learn(documents)
-        return cut_long(*chunks, self._longest) if self._longest else chunks
+        return cut_long(*chunks, self._longest, self._are_apart) if self._longest else chunks
+
+    def _are_apart(self, before: Array, at: Array) -> Array:
+        return np.broadcast_to(self._judge(Boundaries(before, at, at, sees_after=False)), len(at))
 
     def _are_safe(self, seam: _Seam, places: list[Array]) -> Array:
         """For each combination of the places' code points, whether a cut is safe."""

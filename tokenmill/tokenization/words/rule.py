@@ -3,7 +3,7 @@
 import hashlib
 import json
 import pickle
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache, reduce
 from typing import Protocol
 
@@ -71,7 +71,7 @@ class WordRule:
     def _find_cuts(self) -> Cuts:
         if self._context:
             return Cuts(lambda boundaries: np.array(False))
-        is_by_character = self == WordRule((), (components.CHARACTERS,))
+        is_by_character = replace(self, added=()) == WordRule((), (components.CHARACTERS,))
         longest = _LONGEST_CHUNK if is_by_character else None
         return Cuts(self._are_safe, prepends=self._normalizing.prepends, longest=longest)
 
