@@ -92,6 +92,8 @@ def test_ranks_as_an_editor_saves_them(tmp_path, ranks, damage):
         (bytes, {"pattern": "gpt2", "special_tokens": ["la"]}, "spelled as an ordinary one"),
         (bytes, {"pattern": "gpt2", "regex": "a"}, "not both"),
         (bytes, {"regex": r"\w+|."}, "means one thing to tiktoken"),
+        (bytes, {"regex": r"\p{Word}+|."}, "means one thing to tiktoken"),
+        (bytes, {"regex": r"[\P{graph}]+|."}, "means one thing to tiktoken"),
         (bytes, {"pattern": "gpt2", "special_tokens": ["<a>=128000"]}, "cut short"),
         (bytes, {"regex": "("}, "not a regular expression"),
         (bytes, {"pattern": "gpt2", "lowercase": True}, "--lowercase means nothing"),

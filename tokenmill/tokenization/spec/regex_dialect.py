@@ -22,7 +22,7 @@ _AMBIGUOUS = {
 }
 NOT_AS_IN_TIKTOKEN = re.compile(
     r"""(?<!\\)(?: \\[wWbBhHe<>] | \[:\^?[a-z]+:\] | (?<=[^\[^])-- | ~~ | \{, | (?<=.)\(\?i\)
-    | \(\?i[:)][^)]*(?i:ss|st|f[fil]) )""",
+    | \(\?i[:)][^)]*(?i:ss|st|f[fil]) | \\[pP]\{\^?(?i:word|graph|print)\} )""",
     re.VERBOSE,
 )
 """Spellings that tiktoken's engine lacks, or takes for other characters than Oniguruma does."""
