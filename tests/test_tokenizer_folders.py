@@ -15,6 +15,7 @@ from tokenmill import Tokenizer, TokenmillError
 from tokenmill.models import make_model
 from tokenmill.tokenization.encoding import load_encoder
 from tokenmill.tokenization.spec.saved import find_saved
+from tokenmill.tokenization.spec.vocab_files import numbered
 
 TEXTS = read_texts(SAMPLE)
 PROBES = [*TEXTS[:5], "<think>la ruota</think> gira", "la <think> <b>ruota", " la  ruota", ""]
@@ -185,6 +186,23 @@ def test_a_config_that_contradicts_its_tokenizer_json(tmp_path, kind, option, va
     theirs = transformers.AutoTokenizer.from_pretrained(source)
     theirs.save_pretrained(source)
     assert encoded(find_saved(source), texts) == theirs(texts).input_ids != of_file
+
+
+@pytest.mark.parametrize("kind", ["BertTokenizer", "DistilBertTokenizerFast"])
+@pytest.mark.parametrize("option", ["do_lower_case", "strip_accents", "tokenize_chinese_chars"])
+def test_a_default_of_berts_class_that_contradicts_the_tokenizer_json(tmp_path, kind, option):
+    texts, vocab = ["A à 日本"], numbered(["[UNK]", "[CLS]", "[SEP]", *"Aaà日本"])
+    transformers.BertTokenizer(vocab, **{option: False}).save_pretrained(tmp_path)
+    write(tmp_path, tokenizer_config={"tokenizer_class": kind})
+    of_file = encoded(find_saved(tmp_path / "tokenizer.json"), texts)
+    assert transformers.AutoTokenizer.from_pretrained(tmp_path)(texts).input_ids != of_file
+    with pytest.raises(TokenmillError, match=f"leaves its class to set {option} to true"):
+        find_saved(tmp_path)
+    find_saved(tmp_path, as_stored=True)
+
+    write(tmp_path, tokenizer_config={"tokenizer_class": kind, option: False})
+    theirs = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    assert encoded(find_saved(tmp_path), texts) == theirs(texts).input_ids == of_file
 
 
 @pytest.mark.parametrize("kind", ["Bert", "DistilBert", "Roberta", "GPT2"])

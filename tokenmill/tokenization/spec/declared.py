@@ -3,6 +3,7 @@
 The result is a tokenizer.json that says it all, so nothing later needs to know of those files.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -28,6 +29,10 @@ _NAMED_ROLES = [f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", 
 _KNOWN_CLASSES = ("", "PreTrained", "TokenizersBackend", "Llama", "Gemma", "T5")
 """Other classes may renumber a .model's pieces, or have a template that no file records."""
 _T5_SENTINELS = 100
+_BERT_CLASS = re.compile(
+    r"(Conv|Distil|Mobile|Squeeze)?Bert(?=Tokenizer)|Electra|Funnel|LayoutLM|Lxmert|MPNet"
+)
+"""The classes that build BERT's normalizer anew, and turn on what the config does not turn off."""
 
 
 class _AddedTokens(msgspec.Struct):
@@ -44,18 +49,24 @@ class _Steps(msgspec.Struct):
 def check_options(saved: Saved) -> None:
     """Refuse a config that contradicts the tokenizer.json, since only some classes obey it."""
     config = saved.config()
-    if config.get("tokenizer_class") in (GENERIC_CLASS, "TokenizersBackend"):
+    kind = str(config.get("tokenizer_class"))
+    if kind in (GENERIC_CLASS, "TokenizersBackend"):
         return
     try:
         actual = _options_of(msgspec.json.decode(saved.data(SPEC), type=_Steps))
     except (ValueError, KeyError, TypeError):
         return  # The library names the fault when it loads the file.
-    if str(config.get("tokenizer_class")).startswith("T5"):  # This class always adds the space.
+    if kind.startswith("T5"):  # This class always adds the space.
         actual.pop("add_prefix_space", None)
+    given = {key: value for key, value in config.items() if value is not None}
+    defaults = {"do_lower_case": True, "tokenize_chinese_chars": True}
+    defaults["strip_accents"] = given.get("do_lower_case", True)
+    wanted = defaults | given if _BERT_CLASS.match(kind) else given
     for key, value in actual.items():
-        if config.get(key) not in (None, value):
+        if wanted.get(key, value) != value:
+            sets = "sets" if key in given else "leaves its class to set"
             raise TokenmillError(
-                f"{saved.name}: its {CONFIG} sets {key} to {str(config[key]).lower()}, and its "
+                f"{saved.name}: its {CONFIG} {sets} {key} to {str(wanted[key]).lower()}, and its "
                 f"{SPEC} does the opposite. Name the {SPEC} itself to use that file's ids, or "
                 "save the folder again with AutoTokenizer to use the ids that it gives."
             )
