@@ -33,7 +33,7 @@ SEEN = 1 << PLACES * BITS_PER_PLACE
 _ONE = unsigned(1)
 _UNROLLED = 16
 _TILE_BLOCKS = 128
-_SEARCHED_BYTES = 256
+_SEARCHED_BYTES, _LONGEST_CHARACTER = 256, 4
 
 
 class Seams(NamedTuple):
@@ -142,21 +142,27 @@ def _cut(documents: Ragged, seams: Seams, masks: Array, cuts: Array, first_chunk
 
 
 def cut_long(
-    chunks: Ragged, first_chunks: Array, longest: int, are_safe: Callable[[Array, Array], Array]
+    chunks: Ragged,
+    first_chunks: Array,
+    longest: int,
+    are_safe: Callable[[Array, Array], Array] | None = None,
 ) -> tuple[Ragged, Array]:
-    """Cut each longer chunk at the last safe place shortly before each `longest` bytes, if any.
+    """Cut each longer chunk about every `longest` bytes, between characters.
 
-    `are_safe` takes the code points before some places, and those at them.
+    `are_safe` takes the code points before some places and at them. With it, each cut moves back
+    to the nearest safe place, or is left out if none is near.
     """
     text, offsets = chunks
     long = np.flatnonzero(np.diff(offsets) > longest)
     if not len(long):
         return chunks, first_chunks
     ends = np.concatenate([np.arange(offsets[n] + longest, offsets[n + 1], longest) for n in long])
-    places = np.add.outer(ends, np.arange(1 - min(longest, _SEARCHED_BYTES), 1)).ravel()
+    reach = min(longest, _SEARCHED_BYTES if are_safe else _LONGEST_CHARACTER)
+    places = np.add.outer(ends, np.arange(1 - reach, 1)).ravel()
     places = places[text[places] & 0xC0 != 0x80]
-    firsts, lasts = edge_characters(Ragged(text, np.r_[offsets[0], places, offsets[-1]]))
-    places = places[are_safe(lasts[:-1], firsts[1:])]
+    if are_safe:
+        firsts, lasts = edge_characters(Ragged(text, np.r_[offsets[0], places, offsets[-1]]))
+        places = places[are_safe(lasts[:-1], firsts[1:])]
     cuts = places[np.diff(np.searchsorted(ends, places), append=len(ends)) > 0]
     following = np.searchsorted(offsets, cuts)
     first_chunks = first_chunks + np.searchsorted(following, first_chunks, "right")
