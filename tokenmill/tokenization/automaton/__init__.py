@@ -1,6 +1,5 @@
 """A split pattern as a table: its syntax, its classes of characters, and its states."""
 
-from tokenmill.tokenization.automaton.syntax import NotATableError
 from tokenmill.tokenization.automaton.table import Automaton, automaton_of
 
-__all__ = ["Automaton", "NotATableError", "automaton_of"]
+__all__ = ["Automaton", "automaton_of"]

@@ -33,18 +33,15 @@ class Automaton:
     def __init__(self, pattern: str) -> None:
         program = Program(pattern)
         classes = Classes(program.leaves)
-        self._classes = classes.table
+        self.classes = classes.table
         self._next, self._matched = _build(program, classes.members)
         self._packed = pack_table(self._next, self._matched)
 
     def split(self, texts: Ragged) -> tuple[Ragged, Array, Array]:
         """The matches and the gaps between them, each text's first, and which are matches."""
-        while not (found := split_by_table(texts, self._packed, self._classes.values)):
-            self._classes.learn(texts)
+        while not (found := split_by_table(texts, self._packed, self.classes.values)):
+            self.classes.learn(texts)
         return found
-
-    def classes_of(self, points: Array) -> Array:
-        return self._classes[points]
 
     @functools.cached_property
     def is_blind(self) -> Array:

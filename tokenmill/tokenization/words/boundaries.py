@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from tokenmill.kernels.ragged import Array
-from tokenmill.kernels.utf8 import code_points, spell
+from tokenmill.kernels.utf8 import CharacterTable, code_points, spell
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,9 @@ class Boundaries:
     """Whether no step so far has looked across the boundary, nor been sure to split there."""
     is_safe: Any = False
     """Whether a step has been sure to split there, while the boundary was open."""
+
+    def looked_up(self, table: CharacterTable) -> tuple[Array, Array, Array]:
+        return table[self.before], table[self.at], table[self.after]
 
     def after_step(self, is_blind: Any, splits: Any = False, keeps_after: Any = True) -> Self:
         """`is_blind` says that the step treats each side as it would treat that side alone."""

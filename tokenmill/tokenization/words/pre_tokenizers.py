@@ -1,13 +1,12 @@
 """Splitting many strings at once, as the library would one by one. Threads may share a step."""
 
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from tokenmill.kernels import class_split
+from tokenmill.kernels.class_split import ALONE, DROPPED, OTHER_RUN, RUN, is_break, split_by_class
 from tokenmill.kernels.metaspace import mark_spaces
 from tokenmill.kernels.pair_split import Neighbours
 from tokenmill.kernels.ragged import Array, Ragged, offsets_of, take
@@ -26,12 +25,7 @@ Splitter = Callable[[Ragged], tuple[Ragged, Array]]
 
 _BY_CLASS = ("BertPreTokenizer", "Digits", "Punctuation", "Whitespace", "WhitespaceSplit")
 # The lengths of the words that the library finds in `a??a` show the class of `?`.
-_CLASS_BY_LENGTHS = {
-    (4,): class_split.RUN,
-    (1, 2, 1): class_split.OTHER_RUN,
-    (1, 1, 1, 1): class_split.ALONE,
-    (1, 1): class_split.DROPPED,
-}
+_CLASS_BY_LENGTHS = {(4,): RUN, (1, 2, 1): OTHER_RUN, (1, 1, 1, 1): ALONE, (1, 1): DROPPED}
 _JOINS: dict[str, Callable[[Any, Any], Any]] = {
     "Contiguous": np.equal,
     "MergedWithPrevious": np.less,
@@ -43,28 +37,36 @@ _ALTERNATIVE = rf"{_LITERAL}(?:\(\?={_LITERAL}\))?"
 _LITERALS = re.compile(rf"{_ALTERNATIVE}(?:\|{_ALTERNATIVE})*")
 
 
-class Step(ABC):
+class Step:
+    """One step of a pre-tokenizer. This base class leaves the texts whole."""
+
     obstacle = ""
     """Why the library must run the step, if it must."""
 
-    @abstractmethod
     def split(self, texts: Ragged) -> tuple[Ragged, Array]:
         """A `Splitter`."""
+        return texts, np.arange(texts.rows + 1)
 
-    @abstractmethod
+    def split_first(self, texts: Ragged, heads: Array) -> tuple[Ragged, Array]:
+        """As the first step. `heads` are the texts that start a chunk; others follow a token."""
+        return self.split(texts)
+
     def judge(self, boundaries: Boundaries) -> Boundaries:
-        """What is known of the boundaries after this step."""
+        """What is known of the boundaries after this step. By default, it may look across any."""
+        return boundaries.after_step(False)
 
 
-def steps_of(spec: Spec, *, keep_bytes: bool = False) -> list[Step]:
+def steps_of(spec: Spec | Neighbours, *, keep_bytes: bool = False) -> list[Step]:
     """A pre-tokenizer's steps. `keep_bytes` leaves out ByteLevel's change of alphabet."""
+    if isinstance(spec, Neighbours):
+        return [_BetweenTokens(spec)]
     kind = spec["type"]
     if kind == "ByteLevel":
-        steps: list[Step] = [Metaspace(" ", "always", False)] * spec["add_prefix_space"]
+        steps: list[Step] = [_Metaspace(" ", "always", False)] * spec["add_prefix_space"]
         steps += [_by_pattern(GPT2, split_on({"Regex": GPT2}))] if spec["use_regex"] else []
         return steps if keep_bytes else [*steps, _ByteLetters()]
     if kind == "Metaspace":
-        return [Metaspace(spec["replacement"], spec["prepend_scheme"], spec["split"])]
+        return [_Metaspace(spec["replacement"], spec["prepend_scheme"], spec["split"])]
     if kind == "Split":
         pattern = spec["pattern"]
         return [_by_pattern(pattern.get("Regex") or escape(pattern.get("String", "")), spec)]
@@ -104,9 +106,7 @@ class _ByAutomaton(Step):
 
     def judge(self, boundaries: Boundaries) -> Boundaries:
         table = self._automaton
-        before, at, after = map(
-            table.classes_of, (boundaries.before, boundaries.at, boundaries.after)
-        )
+        before, at, after = boundaries.looked_up(table.classes)
         may_be = {True: ~table.is_never_matched, False: ~table.is_always_matched}
         splits: Any = True
         for left, right in ((a, b) for a in may_be for b in may_be if self._is_one_word(a, b)):
@@ -135,22 +135,21 @@ class ByClass(Step):
         self.classes = CharacterTable(classify, np.uint8)
 
     def split(self, texts: Ragged) -> tuple[Ragged, Array]:
-        return class_split.split_by_class(texts, self.classes.learn(texts))
+        return split_by_class(texts, self.classes.learn(texts))
 
     def judge(self, boundaries: Boundaries) -> Boundaries:
-        before, at, after = (
-            self.classes[each] for each in (boundaries.before, boundaries.at, boundaries.after)
-        )
-        is_break = class_split.is_break
+        before, at, after = boundaries.looked_up(self.classes)
         return boundaries.after_step(True, is_break(before, at), ~is_break(at, after))
 
 
-class Metaspace(Step):
+class _Metaspace(Step):
     def __init__(self, marker: str, scheme: str, splits: bool) -> None:
         self._marker, self._scheme, self._splits = marker, scheme, splits
 
-    def split(self, texts: Ragged, heads: Array | slice = slice(None)) -> tuple[Ragged, Array]:
-        """`heads` picks the texts that start a chunk, where others follow an added token."""
+    def split(self, texts: Ragged) -> tuple[Ragged, Array]:
+        return self.split_first(texts, np.arange(texts.rows))
+
+    def split_first(self, texts: Ragged, heads: Array) -> tuple[Ragged, Array]:
         prefixes = np.full(texts.rows, self._scheme == "always")
         prefixes[heads] = self._scheme != "never"
         return mark_spaces(texts, self._marker, prefixes, self._splits)
@@ -172,7 +171,7 @@ class _ByteLetters(Step):
         return boundaries.respelled(lambda character: byte_level.token_of(character.encode()))
 
 
-class BetweenTokens(Step):
+class _BetweenTokens(Step):
     """Splits where a BPE's merges cannot reach across, which changes no id."""
 
     def __init__(self, neighbours: Neighbours) -> None:
@@ -192,6 +191,3 @@ class _ByLibrary(Step):
 
     def split(self, texts: Ragged) -> tuple[Ragged, Array]:
         return rewrite(texts, rows_matching(texts, self._needed), self._split)
-
-    def judge(self, boundaries: Boundaries) -> Boundaries:
-        return boundaries.after_step(False)

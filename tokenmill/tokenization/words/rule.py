@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-import pickle
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from typing import Protocol
 
 import numpy as np
@@ -18,13 +18,7 @@ from tokenmill.tokenization.words.added_tokens import AddedToken, Segments, Toke
 from tokenmill.tokenization.words.boundaries import Boundaries
 from tokenmill.tokenization.words.cuts import Cuts
 from tokenmill.tokenization.words.normalizers import normalizer, normalizer_step
-from tokenmill.tokenization.words.pre_tokenizers import (
-    BetweenTokens,
-    Metaspace,
-    Splitter,
-    Step,
-    steps_of,
-)
+from tokenmill.tokenization.words.pre_tokenizers import Splitter, Step, steps_of
 from tokenmill.tokenization.words.safety import Normalizing
 
 _IRRELEVANT = ("type", "trim_offsets")
@@ -58,6 +52,9 @@ class WordRule:
         """Without what is cached, which holds objects of the library's that cannot be pickled."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     @cached_property
     def name(self) -> str:
         """Stored with word counts, which serve any model whose rule has the same name."""
@@ -65,15 +62,7 @@ class WordRule:
 
     @cached_property
     def cuts(self) -> Cuts:
-        """Each task has a copy of the rule, and the copies share what their cuts have learned."""
-        return _cuts_of(pickle.dumps(self))
-
-    def _find_cuts(self) -> Cuts:
-        if self._context:
-            return Cuts(lambda boundaries: np.array(False))
-        is_by_character = replace(self, added=()) == WordRule((), (components.CHARACTERS,))
-        longest = _LONGEST_CHUNK if is_by_character else None
-        return Cuts(self._are_safe, prepends=self._normalizing.prepends, longest=longest)
+        return _cuts_of(self)
 
     @property
     def obstacle(self) -> str:
@@ -85,13 +74,12 @@ class WordRule:
     def splits_at_spaces(self) -> bool:
         """Whether the pre-tokenizers start a word at a space between two letters."""
         boundary = Boundaries(code_points("a"), code_points(" "), code_points("a"), False)
-        for step in self._steps:
-            boundary = step.judge(boundary)
-        return bool(boundary.is_safe)
+        return bool(_are_safe(self._steps, boundary))
 
     def splitter(self) -> Splitter:
         normalize = [normalizer_step(spec) for spec in self.normalizers]
         (raw, normalized), tokens = self._finders, as_words(self.added)
+        first, *later = self._steps or [Step()]
 
         def split(chunks: Ragged) -> tuple[Ragged, Array]:
             # A `Prepend` puts back the space that starts each chunk, unless a token comes first.
@@ -99,23 +87,13 @@ class WordRule:
             segments = raw.find(Segments.whole(strings))
             texts = reduce(lambda texts, step: step(texts), normalize, segments.texts)
             segments = normalized.find(segments._replace(texts=texts))
-            words, first_words = segments.texts, np.arange(segments.texts.rows + 1)
-            for step in self._steps:
-                if isinstance(step, Metaspace) and step is self._steps[0]:
-                    words, first_parts = step.split(words, heads=segments.first_texts[:-1])
-                else:
-                    words, first_parts = step.split(words)
+            words, first_words = first.split_first(segments.texts, segments.first_texts[:-1])
+            for step in later:
+                words, first_parts = step.split(words)
                 first_words = first_parts[first_words]
             return segments.join(words, first_words, tokens)
 
         return split
-
-    def _are_safe(self, boundaries: Boundaries) -> Array:
-        raw, normalized = self._finders
-        boundaries = normalized.judge(self._normalizing.judge(raw.judge(boundaries)))
-        for step in self._steps:
-            boundaries = step.judge(boundaries)
-        return np.asarray(boundaries.is_safe)
 
     @property
     def _context(self) -> str:
@@ -143,15 +121,23 @@ class WordRule:
         steps: list[Step] = []
         for number, spec in enumerate(self.pre_tokenizers, 1):
             steps += steps_of(spec, keep_bytes=self.in_bytes and number == len(self.pre_tokenizers))
-        if isinstance(self.last_split, Neighbours):
-            return [*steps, BetweenTokens(self.last_split)]
         return steps + steps_of(self.last_split) if self.last_split else steps
 
 
 @lru_cache(maxsize=8)
-def _cuts_of(pickled: bytes) -> Cuts:
-    rule: WordRule = pickle.loads(pickled)
-    return rule._find_cuts()
+def _cuts_of(rule: WordRule) -> Cuts:
+    """Each task has a copy of the rule, and the copies share what their cuts have learned."""
+    if rule._context:
+        return Cuts(lambda boundaries: np.array(False))
+    is_by_character = replace(rule, added=()) == WordRule((), (components.CHARACTERS,))
+    longest = _LONGEST_CHUNK if is_by_character else None
+    raw, normalized = rule._finders
+    judge = partial(_are_safe, [raw, rule._normalizing, normalized, *rule._steps])
+    return Cuts(judge, prepends=rule._normalizing.prepends, longest=longest)
+
+
+def _are_safe(steps: Sequence[TokenFinder | Normalizing | Step], boundaries: Boundaries) -> Array:
+    return np.asarray(reduce(lambda known, step: step.judge(known), steps, boundaries).is_safe)
 
 
 def _describe(spec: Spec) -> str:

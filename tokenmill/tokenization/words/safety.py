@@ -46,7 +46,7 @@ class Normalizing:
     ) -> None:
         maps = [normalizer(spec) for spec in normalizers if maps_characters(spec)]
         self._forms = functools.cache(lambda character: _forms(character, maps))
-        self._has_maps, self._has_context = bool(maps), len(maps) < len(normalizers)
+        self._has_steps, self._has_context = bool(normalizers), len(maps) < len(normalizers)
         self._has_clusters = any(map(looks_at_clusters, normalizers))
         self.prepends = _prepends_a_space(normalizers)
 
@@ -73,16 +73,13 @@ class Normalizing:
         )
 
     def judge(self, boundaries: Boundaries) -> Boundaries:
-        if not (self._has_maps or self._has_context):
+        if not self._has_steps:
             return boundaries
-        before, at, after = (
-            self._firmness[each] for each in (boundaries.before, boundaries.at, boundaries.after)
-        )
+        before, at, after = boundaries.looked_up(self._firmness)
         is_blind = (before >= FIRM) & (at >= FIRM) & ((after >= FIRM) | (not self._has_clusters))
         if self._has_context:
-            is_blind &= (
-                (before == SOLID) & among(boundaries.at, self._separators) & (after == SOLID)
-            )
+            is_separator = among(boundaries.at, self._separators)
+            is_blind &= (before == SOLID) & is_separator & (after == SOLID)
         keeps_after = (after >= FIRM) & (not self._has_clusters)
         return boundaries.after_step(is_blind, keeps_after=keeps_after).respelled(
             lambda character: self._forms(character)[-1] or character
