@@ -1,52 +1,50 @@
 """What the encoder needs of a tokenizer, whichever library owns it."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from tokenmill.kernels.ragged import Ragged
 from tokenmill.tokenization.words import WordFinder
 
 
-class Backend(Protocol):
-    @property
-    def word_rule(self) -> WordFinder: ...
+class Backend(ABC):
+    word_rule: WordFinder
+    obstacle: str
+    """Why the library must encode whole documents. Empty if it need not."""
+    is_lossless = False
+    """Whether decoding is known to give any text back as it was."""
+    vocab_size: int
+    """One more than the highest id."""
+    special_tokens: dict[str, tuple[str, int]]
+    """The token and its id, by role: `bos`, `eos`, `pad`, `unk` or `mask`."""
+    unknown_id: int | None
+    """The id for text that has no token. None if no text can become that token."""
+    template: tuple[list[int], list[int]]
+    """The ids before and after each text."""
+    _ids: Mapping[str, int]
 
-    @property
-    def tokenize(self) -> Callable[[Ragged], Ragged]:
-        """Gives the ids of each word that the word rule finds."""
+    def id_of(self, token: str) -> int | None:
+        return self._ids.get(token)
 
-    @property
-    def obstacle(self) -> str:
-        """Why the library must encode whole documents. Empty if it need not."""
+    def token_of(self, number: int) -> str | None:
+        return self._tokens.get(number)
 
-    @property
-    def is_lossless(self) -> bool:
-        """Whether decoding is known to give any text back as it was."""
+    @cached_property
+    def _tokens(self) -> dict[int, str]:
+        return {number: token for token, number in self._ids.items()}
 
-    @property
-    def vocab_size(self) -> int:
-        """One more than the highest id."""
+    @abstractmethod
+    def tokenize(self, words: Ragged) -> Ragged:
+        """The ids of each word that the word rule has found."""
 
-    @property
-    def special_tokens(self) -> dict[str, tuple[str, int]]:
-        """The token and its id, by role: `bos`, `eos`, `pad`, `unk` or `mask`."""
-
-    @property
-    def unknown_id(self) -> int | None:
-        """The id for text that has no token. None if no text can become that token."""
-
-    @property
-    def template(self) -> tuple[list[int], list[int]]:
-        """The ids before and after each text."""
-
-    def id_of(self, token: str) -> int | None: ...
-
-    def token_of(self, number: int) -> str | None: ...
-
+    @abstractmethod
     def encode_whole(self, texts: Sequence[str]) -> list[list[int]]:
         """What the owner library gives, with no template."""
 
+    @abstractmethod
     def decode(self, ids: Sequence[int], *, skip_special_tokens: bool) -> str: ...
 
+    @abstractmethod
     def complete_files(self) -> dict[str, bytes]:
         """The tokenizer's files, with whatever more `AutoTokenizer` needs."""

@@ -1,21 +1,18 @@
 """A tokenizer.json, whose owner is `tokenizers`."""
 
-import json
 import threading
-from collections.abc import Callable, Sequence
+from collections import ChainMap
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import chain
 
 import numpy as np
 
 from tokenmill.kernels.ragged import Ragged, lists_of, offsets_of
 from tokenmill.kernels.utf8 import texts_of
-from tokenmill.tokenization.encoding.plain_text import hide_special_tokens, with_original_scores
-from tokenmill.tokenization.encoding.word_models import (
-    BYTE_TOKENS,
-    with_added_tokens,
-    word_model,
-    word_rule_for,
-)
+from tokenmill.tokenization.encoding import plain_text, word_models
+from tokenmill.tokenization.encoding.backend import Backend
+from tokenmill.tokenization.encoding.word_models import BYTE_TOKENS, WordModel
 from tokenmill.tokenization.spec import reference
 from tokenmill.tokenization.spec.byte_level import CHARACTERS, decodes_to_itself
 from tokenmill.tokenization.spec.components import byte_level, with_current_patterns
@@ -27,7 +24,7 @@ from tokenmill.tokenization.spec.folder import (
     Saved,
     as_json,
 )
-from tokenmill.tokenization.spec.parsing import parse, spelled_out
+from tokenmill.tokenization.spec.parsing import parse
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.spec.roles import GPT2_EOS, USUAL_SPELLINGS, candidates
 from tokenmill.tokenization.words import WordRule
@@ -40,20 +37,27 @@ _parse = lru_cache(maxsize=1)(parse)
 """A job loads its tokenizer and then its copy, which differs only in the config."""
 
 
-class JsonBackend:
-    """A `Backend`. Its `spec` is parsed. The library loads the file only if it is needed."""
+@lru_cache(maxsize=1)
+def _word_rule(file: Saved, parse_special_tokens: bool) -> WordRule:
+    return word_models.word_rule_for(_parse(file), parse_special_tokens)
+
+
+class JsonBackend(Backend):
+    """`spec` is the parsed file. The library loads the file only if it is needed."""
+
+    word_rule: WordRule
 
     def __init__(self, saved: Saved, *, parse_special_tokens: bool) -> None:
         self._saved, self._parses = saved, parse_special_tokens
-        self.spec = _parse(Saved({SPEC: saved.files[SPEC]}, saved.name))
+        file = Saved({SPEC: saved.files[SPEC]}, saved.name)
+        self.spec = _parse(file)
         self.template = reference.template(self.spec["post_processor"])
-        added, vocab = self.spec["added_tokens"], self.spec["model"]["vocab"]
-        self._added = {token["content"]: token["id"] for token in added}
+        vocab = self.spec["model"]["vocab"]
+        added = {token["content"]: token["id"] for token in self.spec["added_tokens"]}
         is_list = isinstance(vocab, list)
         self._vocab = {piece: n for n, (piece, _) in enumerate(vocab)} if is_list else vocab
-        highest = max(self._vocab.values(), default=0)
-        ids = [highest, *self._added.values(), *self.template[0], *self.template[1]]
-        self.vocab_size: int = max(ids) + 1
+        self._ids = ChainMap(added, self._vocab)
+        self.vocab_size = max(chain([0], self._vocab.values(), added.values(), *self.template)) + 1
         # In an older output's config, a null does not rule out a token's usual spelling.
         entries = saved.config().items()
         self._config = {k: v for k, v in entries if v is not None or not saved.as_stored}
@@ -62,15 +66,10 @@ class JsonBackend:
         if has_eos and self._config.get(ROWS_END_IN_EOS) and not self.template[1]:
             self.template[1].append(self.special_tokens["eos"][1])
 
-        self.word_rule = word_rule_for(self.spec, parse_special_tokens)
+        self.word_rule = _word_rule(file, parse_special_tokens)
         self.obstacle = self.word_rule.obstacle
+        self.is_lossless, self.unknown_id = self._is_lossless(), self._find_unknown_id()
         self._lock = threading.Lock()
-
-    def id_of(self, token: str) -> int | None:
-        return self._added.get(token, self._vocab.get(token))
-
-    def token_of(self, number: int) -> str | None:
-        return self._added_by_id.get(number) or self._tokens_by_id.get(number)
 
     def decode(self, ids: Sequence[int], *, skip_special_tokens: bool) -> str:
         return self._library.decode(ids, skip_special_tokens=skip_special_tokens)
@@ -78,52 +77,22 @@ class JsonBackend:
     def encode_whole(self, texts: Sequence[str]) -> list[list[int]]:
         return self._plain_library.encode(texts)
 
-    @property
-    def tokenize(self) -> Callable[[Ragged], Ragged]:
-        with self._lock:
-            return self._tokenize
-
-    @cached_property
-    def is_lossless(self) -> bool:
-        *steps, last = self.word_rule.pre_tokenizers or ({},)
-        return (
-            self.word_rule.in_bytes
-            and not (self.word_rule.normalizers or last["add_prefix_space"])
-            and not any(each.lstrip or each.rstrip for each in self.word_rule.added)
-            and all(decodes_to_itself(each.content) for each in self.word_rule.added)
-            and all(
-                step["type"] == "Digits" or step.get("behavior") == "Isolated" for step in steps
-            )
-            and (self.spec["decoder"] or {}).get("type") == "ByteLevel"
-            and all(character in self.spec["model"]["vocab"] for character in CHARACTERS)
-        )
-
-    @cached_property
-    def unknown_id(self) -> int | None:
-        model = self.spec["model"]
-        vocab = self._vocab.keys()
-        is_mapped = any(step["type"] == "ByteLevel" for step in self.word_rule.pre_tokenizers)
-        prefix, suffix = (
-            model.get(key) or "" for key in ("continuing_subword_prefix", "end_of_word_suffix")
-        )
-        byte_forms = {a + b + c for a in ("", prefix) for b in CHARACTERS for c in ("", suffix)}
-        if (model.get("byte_fallback") and vocab >= set(BYTE_TOKENS)) or (
-            model["type"] in ("BPE", "Unigram") and is_mapped and vocab >= byte_forms
-        ):
-            return None
-        unknown: int | None = model.get("unk_id")
-        return self.id_of(model["unk_token"]) if model.get("unk_token") else unknown
+    def tokenize(self, words: Ragged) -> Ragged:
+        with self._lock:  # One thread builds the model's tables.
+            model = self._word_model
+        return model(words)
 
     def sizes_after_merges(self) -> list[int]:
         """The size of a BPE's vocabulary before its first merge, and after each."""
-        made = self._model["merges"][:, 2]
+        made = self._plain["model"]["merges"][:, 2]
         is_new = np.bincount(np.unique(made, return_index=True)[1], minlength=len(made))
         return list(map(int, self.vocab_size - is_new.sum() + offsets_of(is_new)))
 
-    def with_first_merges(self, merges: int) -> Callable[[Ragged], Ragged] | None:
+    def with_first_merges(self, merges: int) -> WordModel | None:
         """As `tokenize`, for a BPE that is cut short."""
-        model = self._model | {"merges": self._model["merges"][:merges], "ignore_merges": False}
-        return word_model(model, self.word_rule)
+        model = self._plain["model"]
+        model = model | {"merges": model["merges"][:merges], "ignore_merges": False}
+        return word_models.word_model(model, self.word_rule)
 
     def complete_files(self) -> dict[str, bytes]:
         files = self._saved.files | {SPEC: self._saved.data(SPEC)}
@@ -153,29 +122,16 @@ class JsonBackend:
         return {"unk_token": GPT2_EOS} if is_gpt2 else {}
 
     @cached_property
-    def _added_by_id(self) -> dict[int, str]:
-        return {number: token for token, number in self._added.items()}
-
-    @cached_property
-    def _tokens_by_id(self) -> dict[int, str]:
-        return {number: token for token, number in self._vocab.items()}
-
-    @cached_property
     def _plain(self) -> Spec:
-        """The tokenizer as text meets it."""
-        return self.spec if self._parses else hide_special_tokens(self.spec)
-
-    @property
-    def _model(self) -> Spec:
-        return Spec(self._plain["model"])
+        """`spec`, with the special tokens hidden unless they are to be parsed in text."""
+        return self.spec if self._parses else plain_text.hide_special_tokens(self.spec)
 
     @cached_property
-    def _tokenize(self) -> Callable[[Ragged], Ragged]:
-        tokenize = word_model(self._model, self.word_rule) or (
+    def _word_model(self) -> WordModel:
+        model = word_models.word_model(self._plain["model"], self.word_rule) or (
             lambda words: lists_of(list(map(self._plain_library.encode_word, texts_of(words))))
         )
-        ids = (self._added[token.content] for token in self.word_rule.added)
-        return with_added_tokens(tokenize, self.word_rule, ids)
+        return word_models.with_added_tokens(model, self.word_rule, self._ids)
 
     @cached_property
     def _library(self) -> reference.Tokenizer:
@@ -186,15 +142,8 @@ class JsonBackend:
     def _plain_library(self) -> reference.Tokenizer:
         if self._plain is self.spec:
             return self._library
-        plain = with_original_scores(self._plain, self._saved.text(SPEC))
-        # A special token's spelling stays text, but still hides the added tokens inside it.
-        spellings = [
-            a
-            for a, b in zip(self.spec["added_tokens"], plain["added_tokens"], strict=True)
-            if a != b
-        ]
-        added = plain["added_tokens"] + spellings * bool(self.word_rule.added)
-        text = json.dumps(plain | {"model": spelled_out(plain["model"]), "added_tokens": added})
+        original, has_added = self._saved.text(SPEC), bool(self.word_rule.added)
+        text = plain_text.as_file(self._plain, original, keeps_spellings=has_added)
         return reference.Tokenizer(text, self._saved.name)
 
     def _find_roles(self) -> dict[str, tuple[str, int]]:
@@ -205,3 +154,33 @@ class JsonBackend:
                 if (number := self.id_of(token)) is not None:
                     roles.setdefault(role, (token, number))
         return roles
+
+    def _is_lossless(self) -> bool:
+        rule = self.word_rule
+        *steps, last = rule.pre_tokenizers or ({},)
+        return (
+            rule.in_bytes
+            and not (rule.normalizers or last["add_prefix_space"])
+            and not any(each.lstrip or each.rstrip for each in rule.added)
+            and all(decodes_to_itself(each.content) for each in rule.added)
+            and all(
+                each["type"] == "Digits" or each.get("behavior") == "Isolated" for each in steps
+            )
+            and (self.spec["decoder"] or {}).get("type") == "ByteLevel"
+            and self._vocab.keys() >= set(CHARACTERS)
+        )
+
+    def _find_unknown_id(self) -> int | None:
+        model = self.spec["model"]
+        vocab = self._vocab.keys()
+        is_mapped = any(step["type"] == "ByteLevel" for step in self.word_rule.pre_tokenizers)
+        prefix, suffix = (
+            model.get(key) or "" for key in ("continuing_subword_prefix", "end_of_word_suffix")
+        )
+        byte_forms = {a + b + c for a in ("", prefix) for b in CHARACTERS for c in ("", suffix)}
+        if (model.get("byte_fallback") and vocab >= set(BYTE_TOKENS)) or (
+            model["type"] in ("BPE", "Unigram") and is_mapped and vocab >= byte_forms
+        ):
+            return None
+        unknown: int | None = model.get("unk_id")
+        return self.id_of(model["unk_token"]) if model.get("unk_token") else unknown

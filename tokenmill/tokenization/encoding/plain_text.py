@@ -9,6 +9,7 @@ import json
 import numpy as np
 
 from tokenmill.tokenization.spec.components import escape, parts_of
+from tokenmill.tokenization.spec.parsing import spelled_out
 from tokenmill.tokenization.spec.reference import Spec
 
 _HIDING = "\U0010fffe\ufdd0 hidden from text \ufdef\U0010ffff"
@@ -45,12 +46,19 @@ def hide_special_tokens(spec: Spec) -> Spec:
     return spec | {"model": model | changes, "added_tokens": added}
 
 
-def with_original_scores(hidden: Spec, text: str) -> Spec:
-    """A Unigram's scores from the file's own text: the library may read its own back a bit off."""
-    if hidden["model"]["type"] != "Unigram":
-        return hidden
-    pairs = zip(hidden["model"]["vocab"], json.loads(text)["model"]["vocab"], strict=True)
-    return hidden | {"model": hidden["model"] | {"vocab": [(a[0], b[1]) for a, b in pairs]}}
+def as_file(hidden: Spec, original: str, *, keeps_spellings: bool) -> str:
+    """A tokenizer.json for the library, from `hide_special_tokens` and the original file's text.
+
+    With `keeps_spellings`, a special token's spelling still masks the added tokens inside it.
+    """
+    model, added = spelled_out(hidden["model"]), hidden["added_tokens"]
+    if model["type"] == "Unigram":  # The library may read back the scores that it wrote a bit off.
+        pairs = zip(model["vocab"], json.loads(original)["model"]["vocab"], strict=True)
+        model = model | {"vocab": [(piece, score) for (piece, _), (_, score) in pairs]}
+    if keeps_spellings:
+        renamed = [each for each in added if is_hidden(each["content"])]
+        added = added + [each | {"content": each["content"][len(_HIDING) :]} for each in renamed]
+    return json.dumps(hidden | {"model": model, "added_tokens": added})
 
 
 def _users_symbols(tokens: set[str], spec: Spec) -> set[str]:

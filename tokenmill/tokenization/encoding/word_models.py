@@ -1,6 +1,6 @@
 """Running a tokenizer.json's model on many words at once."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -51,8 +51,9 @@ def _neighbours(model: Spec) -> Neighbours:
     return Neighbours(characters, lasts[merges[:, 0]], firsts[merges[:, 1]])
 
 
-def with_added_tokens(tokenize: WordModel, rule: WordRule, ids: Iterable[int]) -> WordModel:
-    """The model, but giving these ids for the words that are the rule's added tokens."""
+def with_added_tokens(tokenize: WordModel, rule: WordRule, vocab: Mapping[str, int]) -> WordModel:
+    """The model, for words that include the rule's added tokens."""
+    ids = (vocab[token.content] for token in rule.added)
     return _found_first(id_finder(as_words(rule.added), ids), tokenize) if rule.added else tokenize
 
 
@@ -68,23 +69,26 @@ def word_model(model: Spec, rule: WordRule) -> WordModel | None:
     """The model as kernels, unless it has an option that they lack."""
     if model.get("unk_token") is not None and model["unk_token"] not in model["vocab"]:
         return None
-    return _KINDS[model["type"]](model, rule)
+    if model["type"] == "BPE":
+        return _bpe(model, rule.in_bytes)
+    kinds = {"WordPiece": _wordpiece, "Unigram": _unigram, "WordLevel": _word_level}
+    return kinds[model["type"]](model)
 
 
-def _bpe(model: Spec, rule: WordRule) -> WordModel | None:
+def _bpe(model: Spec, in_bytes: bool) -> WordModel | None:
     vocab, prefix = model["vocab"], model["continuing_subword_prefix"] or ""
     fallback = [vocab.get(token) for token in BYTE_TOKENS if model["byte_fallback"]]
     if model["end_of_word_suffix"] or None in fallback:
         return None
     otherwise = unknown(vocab.get(model["unk_token"], MISSING), model["fuse_unk"], fallback)
-    ids = byte_ids(vocab) if rule.in_bytes else character_ids(vocab, prefix)
-    speller = Speller(ids, rule.in_bytes, otherwise)
+    ids = byte_ids(vocab) if in_bytes else character_ids(vocab, prefix)
+    speller = Speller(ids, in_bytes, otherwise)
     merges = Merges(model["merges"])
 
     def merge(words: Ragged) -> Ragged:
         return merges.apply(speller.spell(words))
 
-    return _found_first(_lookup(vocab, rule.in_bytes), merge) if model["ignore_merges"] else merge
+    return _found_first(_lookup(vocab, in_bytes), merge) if model["ignore_merges"] else merge
 
 
 def character_ids(vocab: dict[str, int], prefix: str) -> Array:
@@ -94,14 +98,13 @@ def character_ids(vocab: dict[str, int], prefix: str) -> Array:
     return id_table(first, later)
 
 
-def _wordpiece(model: Spec, _: WordRule) -> WordModel:
-    vocab, longest = model["vocab"], min(model["max_input_chars_per_word"], 2**62)
-    return WordPiece(
-        vocab, model["continuing_subword_prefix"], vocab[model["unk_token"]], longest
-    ).apply
+def _wordpiece(model: Spec) -> WordModel:
+    vocab, prefix = model["vocab"], model["continuing_subword_prefix"]
+    longest = min(model["max_input_chars_per_word"], 2**62)
+    return WordPiece(vocab, prefix, vocab[model["unk_token"]], longest).apply
 
 
-def _unigram(model: Spec, _: WordRule) -> WordModel | None:
+def _unigram(model: Spec) -> WordModel | None:
     pieces, unk_id = model["vocab"], model["unk_id"]
     ids = {piece: number for number, (piece, _) in enumerate(pieces) if piece[:3] == "<0x"}
     fallback = [ids.get(token, MISSING) for token in BYTE_TOKENS if model["byte_fallback"]]
@@ -111,7 +114,7 @@ def _unigram(model: Spec, _: WordRule) -> WordModel | None:
     return Unigram(pieces, unknown(unk_id, True, fallback)).apply
 
 
-def _word_level(model: Spec, _: WordRule) -> WordModel:
+def _word_level(model: Spec) -> WordModel:
     look_up, unk_id = _lookup(model["vocab"], in_bytes=False), model["vocab"][model["unk_token"]]
 
     def tokenize(words: Ragged) -> Ragged:
@@ -128,11 +131,3 @@ def _lookup(vocab: dict[str, int], in_bytes: bool) -> Callable[[Ragged], Array]:
     tokens, is_written = as_bytes(tokens) if in_bytes else (tokens, True)
     rows = np.flatnonzero(is_written & (np.diff(tokens.offsets) > 0))
     return id_finder(take(tokens, rows), ids[rows].tolist())
-
-
-_KINDS: dict[str, Callable[[Spec, WordRule], WordModel | None]] = {
-    "BPE": _bpe,
-    "WordPiece": _wordpiece,
-    "Unigram": _unigram,
-    "WordLevel": _word_level,
-}
