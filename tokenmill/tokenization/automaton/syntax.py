@@ -22,10 +22,10 @@ _ESCAPE = (
     r"\\[pP]\{\^?[\w -]+\}|\\x\{[\da-fA-F]+\}|\\x[0-7][\da-fA-F]|\\u[\da-fA-F]{4}"
     r"|\\[dDhHsSwWaefnrtv]|\\[^\da-zA-Z]"
 )
-_LEAF = re.compile(rf"{_ESCAPE}|[^\\()\[|?*+{{^$]", re.DOTALL)
-_IN_BRACKETS = re.compile(rf"\[:\^?[a-z]+:\]|\[\^?\]?|{_ESCAPE}|[^\\]", re.DOTALL)
-_GROUP = re.compile(r"\((?:\?(i:|[:>=!]))?(?![?*])")
-_QUANTIFIER = re.compile(r"([?*+])([?+]?)|\{(\d+)\}|\{(?!,\})(\d*),(\d*)\}(\??)")
+_LEAF = rf"{_ESCAPE}|[^\\()\[|?*+{{^$]"
+_IN_BRACKETS = rf"\[:\^?[a-z]+:\]|\[\^?\]?|{_ESCAPE}|[^\\]"
+_GROUP = r"\((?:\?(i:|[:>=!]))?(?![?*])"
+_QUANTIFIER = r"([?*+])([?+]?)|\{(\d+)\}|\{(?!,\})(\d*),(\d*)\}(\??)"
 _BOUNDS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
 _ENDS = {"$": r"[^\n]", r"\z": r"[\s\S]"}
 """Each of these holds where the next character, if there is one, is not this leaf."""
@@ -142,8 +142,8 @@ class _Parser:
         if depth > _DEEPEST:
             raise NotATableError(f"nests groups over {_DEEPEST} deep")
         choices: list[list[_Node]] = [[]]
-        while self._at < len(self._pattern) and not (depth and self._skip(")")):
-            if self._skip("|"):
+        while self._at < len(self._pattern) and not (depth and self._read(r"\)")):
+            if self._read(r"\|"):
                 choices.append([])
             else:
                 choices[-1].append(self._repeated(self._atom(depth, folds)))
@@ -151,9 +151,8 @@ class _Parser:
 
     def _atom(self, depth: int, folds: bool) -> _Node:
         start = self._at
-        for anchor, leaf in _ENDS.items():
-            if self._skip(anchor):
-                return Peek(leaf, False)
+        if anchor := self._read(r"\$|\\z"):
+            return Peek(_ENDS[anchor[0]], False)
         if group := self._read(_GROUP):
             inner = _plain(self.either(depth + 1, folds or group[1] == "i:"))
             if group[1] in ("=", "!"):
@@ -193,13 +192,8 @@ class _Parser:
             node = _Repeat(node, *bounds, mode)
         return node
 
-    def _skip(self, text: str) -> bool:
-        is_next = self._pattern.startswith(text, self._at)
-        self._at += is_next * len(text)
-        return is_next
-
-    def _read(self, syntax: re.Pattern[str]) -> re.Match[str] | None:
-        if found := syntax.match(self._pattern, self._at):
+    def _read(self, syntax: str) -> re.Match[str] | None:
+        if found := re.compile(syntax).match(self._pattern, self._at):
             self._at = found.end()
         return found
 

@@ -90,6 +90,8 @@ class TokenFinder:
             )
         self._rows, self._switches = rows, np.array([each[2:] for each in tokens], SWITCHES)
         self._has_options = any(any(token[3:]) for token in chosen.values())
+        self.edges = "".join({each for text in rows for each in (text[0], text[-1])})
+        """The characters that start a token or end one."""
 
     def find(self, segments: Segments) -> Segments:
         if not self.tokens:
@@ -114,11 +116,6 @@ class TokenFinder:
             is_blank = (_classes()[before] == DROPPED) & (_classes()[at] == DROPPED)
             spans = spans | among(before, tails) | among(at, heads) | is_blank
         return boundaries.after_step(~spans, keeps_after=~among(boundaries.after, self.edges))
-
-    @functools.cached_property
-    def edges(self) -> str:
-        """The characters that start a token or end one."""
-        return "".join({each for text in self.tokens for each in (text[0], text[-1])})
 
     @functools.cached_property
     def _pairs(self) -> Array:
