@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tokenmill.tokenization.spec.components import byte_level, sequence, template
+from tokenmill.tokenization.spec.components import added_token, byte_level, sequence, template
 from tokenmill.tokenization.spec.folder import CONFIG, GENERIC_CLASS, SPEC, as_json
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.spec.roles import USUAL_SPELLINGS, role_entries, usual_tokens
@@ -40,15 +40,15 @@ def assemble(
 
 
 def assemble_byte_level(
-    steps: Sequence[Spec], model: Spec, added: Sequence[Spec]
+    steps: Sequence[Spec], model: Spec, added: Mapping[str, int], ordinary: Sequence[str] = ()
 ) -> dict[str, bytes]:
-    """A byte-level BPE with no template, whose tokens take the roles of their spellings."""
-    special = {token["content"] for token in added if token["special"]}
+    """A byte-level BPE with no template. An added token is special unless it is `ordinary`."""
+    special = added.keys() - ordinary
     roles = {role: usual[0] for role in USUAL_SPELLINGS if (usual := usual_tokens(role, special))}
     return assemble(
         rule=WordRule((), tuple(steps)),
         model=model,
-        added_tokens=added,
+        added_tokens=[added_token(each, n, special=each in special) for each, n in added.items()],
         post_processor=template({}),
         decoders=(byte_level(use_regex=True),),
         roles=roles,

@@ -6,10 +6,10 @@ every way to spell a token from two others, does the same.
 """
 
 import base64
-import binascii
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import count
+from pathlib import Path
 
 import msgspec
 
@@ -20,6 +20,8 @@ from tokenmill.tokenization.automaton import Automaton, automaton_of
 from tokenmill.tokenization.foreign.supplied import Supplied
 from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.byte_level import CHARACTERS, token_of
+from tokenmill.tokenization.spec.declared import declared_ids
+from tokenmill.tokenization.spec.folder import Saved
 from tokenmill.tokenization.spec.patterns import byte_level_steps
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.spec.regex_dialect import NOT_AS_IN_TIKTOKEN, checked_regex
@@ -62,27 +64,23 @@ class _Tekken(msgspec.Struct):
     special_tokens: list[_TekkenToken] | None = None
 
 
-def from_ranks(
-    data: bytes, name: str, supplied: Supplied, beside: bytes | None, declared: Mapping[str, int]
-) -> dict[str, bytes]:
-    """`beside` is a `RanksConfig`, and `declared` the tokens that a config of transformers adds."""
+def from_ranks(data: bytes, beside: Path, declared: Saved, supplied: Supplied) -> dict[str, bytes]:
+    """`beside` is where a `RanksConfig` may be. Without one, `declared` has the special tokens."""
+    name, config = declared.name, RanksConfig("", declared_ids(declared))
     subject = f"{name} holds tiktoken's ranks"
     supplied.allow(subject, "pattern", "regex", "special_tokens", "reserved_tokens")
     try:
-        config = (
-            msgspec.json.decode(beside.decode("utf-8-sig"), type=RanksConfig) if beside else None
-        )
+        if beside.is_file() and beside.stat().st_size:
+            config = msgspec.json.decode(beside.read_text("utf-8-sig"), type=RanksConfig)
     except ValueError as error:
         raise TokenmillError(f"{name}: the tiktoken.json beside it is broken: {error}.") from None
-    config = config or RanksConfig("", dict(declared))
     if not (supplied.pattern or supplied.regex or config.pat_str):
         raise UsageError(
             f"{subject}, which do not say how to split words. Give `encode` or "
             "`Tokenizer.from_file` its --pattern, such as llama3 or o200k, or its --regex."
         )
-    regex = checked_regex(
-        supplied.regex or ("" if supplied.pattern else config.pat_str), supplied.pattern
-    )
+    own_regex = None if supplied.pattern else config.pat_str
+    regex = checked_regex(supplied.regex or own_regex, supplied.pattern)
     vocab, special = _read_ranks(data, name), config.special_tokens
     if config.explicit_n_vocab not in (None, len(vocab) + len(special)):
         raise TokenmillError(f"{name} lacks tokens that its tiktoken.json counts; is it cut short?")
@@ -117,7 +115,7 @@ def _read_ranks(data: bytes, name: str) -> dict[str, int]:
             if line.strip():
                 token, rank = line.split()
                 vocab[token_of(base64.b64decode(token, validate=True))] = int(rank)
-        except (ValueError, binascii.Error):
+        except ValueError:
             raise TokenmillError(
                 f"{name}, line {number}: not a token in base64 and its rank."
             ) from None
@@ -151,7 +149,4 @@ def _assemble(
         raise UsageError(f"{name}: the special token {token!r} is spelled as an ordinary one is.")
     merges = every_merge(sorted(vocab, key=vocab.__getitem__))
     model = {"type": "BPE", "ignore_merges": True, "vocab": vocab | special, "merges": merges}
-    added = [
-        components.added_token(*each, special=each[0] not in ordinary) for each in special.items()
-    ]
-    return assembly.assemble_byte_level(steps, model, added)
+    return assembly.assemble_byte_level(steps, model, special, ordinary)

@@ -10,9 +10,7 @@ import msgspec
 from tokenmill.errors import TokenmillError
 from tokenmill.tokenization.foreign import ranks, vocabularies
 from tokenmill.tokenization.foreign.supplied import Supplied
-from tokenmill.tokenization.spec.declared import declared_ids
 from tokenmill.tokenization.spec.folder import CONFIG, RANKS, RANKS_CONFIG, SPEC, Saved, as_json
-from tokenmill.tokenization.spec.reference import Spec
 
 NAMES = ("tekken.json", "*.model.v*", "*.tiktoken", "*vocab.json", "encoder.json", "*vocab.txt")
 """What to look for, in this order, in a folder that has no tokenizer.json and no .model."""
@@ -28,46 +26,41 @@ _ENDINGS = {
     "merges.txt": "merges",
     "vocab.txt": "word pieces",
 }
+_PARTNERS = {"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"}
 _PLAIN_CLASSES = {"gpt2": ("gpt2", "gpt_neo", "gptj"), "bert": ("bert", "distilbert", "electra")}
 
 
-class _Keys(msgspec.Struct):
-    model: msgspec.Raw = msgspec.Raw()
-    config: msgspec.Raw = msgspec.Raw()
+def partner_of(kind: str | None, name: str) -> str:
+    """The name of the other file that a file of this kind may need. Empty if it needs none."""
+    if kind not in ("vocab", "merges"):
+        return RANKS_CONFIG if (kind, name) == ("ranks", RANKS) else ""
+    for ending, other in (*_PARTNERS.items(), *((b, a) for a, b in _PARTNERS.items())):
+        if name.endswith(ending):
+            return name.removesuffix(ending) + other
+    return "merges.txt" if name.endswith(".json") else "vocab.json"
 
 
-def partner_of(path: Path) -> str | None:
-    """The name of the other file that this one may need."""
-    kind = kind_of(path.read_bytes(), path.name)
-    if kind == "ranks":
-        return RANKS_CONFIG if path.name == RANKS else None
-    return vocabularies.partner_of(path.name) if kind in ("vocab", "merges") else None
-
-
-def convert(kind: str, path: Path, declared: Saved, supplied: Supplied) -> dict[str, bytes]:
-    """The files of a tokenizer.json, for a file of one of these kinds.
+def convert(kind: str, path: Path, data: bytes, declared: Saved, supplied: Supplied) -> Saved:
+    """A tokenizer.json and its config, for a file of one of these kinds.
 
     `declared` has the tokenizer's name, and the files of transformers if a folder was named.
     """
-    name, config, data = declared.name, declared.config(), path.read_bytes()
-    data = data.removeprefix(codecs.BOM_UTF8)
-    beside = path.parent / (partner_of(path) or "")
+    data, partner = data.removeprefix(codecs.BOM_UTF8), path.parent / partner_of(kind, path.name)
+    kept = {k: v for k, v in declared.config().items() if k not in ("tokenizer_class", "auto_map")}
+    if kind == "tekken":
+        return Saved(ranks.from_tekken(data, declared.name, supplied), declared.name)
     if kind == "ranks":
-        arguments = beside.read_bytes() if beside.is_file() else None
-        files = ranks.from_ranks(data, name, supplied, arguments, declared_ids(declared))
-    elif kind == "tekken":
-        return ranks.from_tekken(data, name, supplied)
-    elif kind in ("vocab", "merges"):
-        _check_class(declared, "gpt2")
-        pair = (path, beside) if kind == "vocab" else (beside, path)
-        files = vocabularies.from_vocab_and_merges(*pair, name, supplied, declared)
-    else:
+        files = ranks.from_ranks(data, partner, declared, supplied)
+    elif kind == "word pieces":
         _check_class(declared, "bert")
-        files = vocabularies.from_word_pieces(path, name, supplied, declared)
-    own = Saved(files).json(CONFIG)
-    kept: Spec = {k: v for k, v in config.items() if k not in ("tokenizer_class", "auto_map")}
+        files = vocabularies.from_word_pieces(path, declared, supplied)
+    else:
+        _check_class(declared, "gpt2")
+        pair = (path, partner) if kind == "vocab" else (partner, path)
+        files = vocabularies.from_vocab_and_merges(*pair, declared, supplied)
+    files[CONFIG] = as_json(Saved(files).json(CONFIG) | kept, 2)
     others = {key: value for key, value in declared.files.items() if key != MODEL_CONFIG}
-    return others | {SPEC: files[SPEC], CONFIG: as_json(own | kept, 2)}
+    return Saved(others | files, declared.name)
 
 
 def kind_of(data: bytes, name: str) -> str | None:
@@ -80,9 +73,9 @@ def kind_of(data: bytes, name: str) -> str | None:
     with suppress(ValueError):
         return "vocab" if msgspec.json.decode(text, type=dict[str, int]) else None
     with suppress(ValueError):
-        keys = msgspec.json.decode(text, type=_Keys)
-        if len(keys.model) or len(keys.config):
-            return None if len(keys.model) else "tekken"
+        keys = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+        if "model" in keys or "config" in keys:
+            return None if "model" in keys else "tekken"
     if _MERGES.match(data) or _WORD_PIECES.search(data):
         return "merges" if _MERGES.match(data) else "word pieces"
     # The content shows nothing, so the name says which reader can best tell what is wrong.

@@ -15,31 +15,19 @@ from tokenmill.tokenization.spec.patterns import byte_level_steps
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.spec.regex_dialect import checked_regex
 from tokenmill.tokenization.spec.roles import USUAL_SPELLINGS
-from tokenmill.tokenization.spec.vocab_files import (
-    read_merges,
-    read_vocab,
-    read_word_pieces,
-)
+from tokenmill.tokenization.spec.vocab_files import read_merges, read_vocab, read_word_pieces
 from tokenmill.tokenization.words import WordRule
 
-_PARTNERS = {"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"}
 _BERT_TOKENS = {role: f"[{role.upper()}]" for role in ("pad", "unk", "cls", "sep", "mask")}
 _MOST_SPANNING = 0.002
 """Under its own pattern, only the odd token of a BPE is more than one word, such as `'l`."""
 
 
-def partner_of(name: str) -> str:
-    """The name of the merges for that of a vocabulary, and the other way round."""
-    for ending, other in (*_PARTNERS.items(), *((b, a) for a, b in _PARTNERS.items())):
-        if name.endswith(ending):
-            return name.removesuffix(ending) + other
-    return "merges.txt" if name.endswith(".json") else "vocab.json"
-
-
 def from_vocab_and_merges(
-    vocab_file: Path, merges_file: Path, name: str, supplied: Supplied, declared: Saved
+    vocab_file: Path, merges_file: Path, declared: Saved, supplied: Supplied
 ) -> dict[str, bytes]:
     """A byte-level BPE with no template, as Megatron's GPT2BPETokenizer reads it."""
+    name, listed = declared.name, declared_ids(declared)
     subject = f"{name} is a vocabulary with merges"
     supplied.allow(subject, "pattern", "regex", "special_tokens", "reserved_tokens")
     for path in (vocab_file, merges_file):
@@ -53,27 +41,22 @@ def from_vocab_and_merges(
             "build it with `Tokenizer.from_vocab`."
         )
     usual = (token for each in USUAL_SPELLINGS.values() for token in each if token not in made)
-    known = vocab | declared_ids(declared)
     special = {token: vocab[token] for token in usual if token in vocab}
-    special |= supplied.special_ids(name, known)
-    for token in sorted(vocab.keys() - made - special.keys() - declared_ids(declared).keys()):
+    special |= supplied.special_ids(name, vocab | listed)
+    for token in sorted(vocab.keys() - made - special.keys() - listed.keys()):
         if any(token[:at] in vocab and token[at:] in vocab for at in range(1, len(token))):
             raise TokenmillError(
                 f"{name}: no merge makes {token!r}. Is {merges_file.name} cut short? If not, name "
                 "that token in --special-tokens."
             )
-    vocab = known | special
+    model = {"type": "BPE", "vocab": vocab | listed | special, "merges": merges}
 
-    steps = byte_level_steps(
-        supplied.pattern or "gpt2", checked_regex(supplied.regex, supplied.pattern)
-    )
+    regex = checked_regex(supplied.regex, supplied.pattern)
+    steps = byte_level_steps(supplied.pattern or "gpt2", regex)
     if not (supplied.pattern or supplied.regex):
         _check_split(subject, list(made), steps[0])
     steps[-1]["add_prefix_space"] = bool(declared.config().get("add_prefix_space"))
-    added = [components.added_token(*each) for each in special.items()]
-    return assembly.assemble_byte_level(
-        steps, {"type": "BPE", "vocab": vocab, "merges": merges}, added
-    )
+    return assembly.assemble_byte_level(steps, model, special)
 
 
 def _check_split(subject: str, tokens: list[str], step: Spec) -> None:
@@ -88,12 +71,11 @@ def _check_split(subject: str, tokens: list[str], step: Spec) -> None:
         )
 
 
-def from_word_pieces(
-    path: Path, name: str, supplied: Supplied, declared: Saved
-) -> dict[str, bytes]:
+def from_word_pieces(path: Path, declared: Saved, supplied: Supplied) -> dict[str, bytes]:
     """BERT's tokenizer. It is uncased as its config says, or else if no token has a capital."""
+    name, config = declared.name, declared.config()
     supplied.allow(f"{name} is a vocab.txt", "lowercase", "strip_accents", "special_tokens")
-    vocab, config = read_word_pieces(path), declared.config()
+    vocab = read_word_pieces(path)
     roles = {role: token for role, token in _BERT_TOKENS.items() if token in vocab}
     if not roles.keys() >= {"unk", "cls", "sep"}:
         raise TokenmillError(f"{name}: a vocab.txt needs the tokens [UNK], [CLS] and [SEP].")
@@ -106,9 +88,8 @@ def from_word_pieces(
                 f"{name}: its vocab.txt has capitals, but its config leaves BERT's class to "
                 "lowercase the text. Give --lowercase or --no-lowercase."
             )
-    strips = (
-        config.get("strip_accents") if supplied.strip_accents is None else supplied.strip_accents
-    )
+    strips = supplied.strip_accents
+    strips = config.get("strip_accents") if strips is None else strips
     if strips is None:
         has_accents = re.search("[a-z][\u0300-\u036f]", unicodedata.normalize("NFD", letters))
         strips = lowercase and ("do_lower_case" in config or not has_accents)

@@ -35,13 +35,10 @@ _BERT_CLASS = re.compile(
 """The classes that build BERT's normalizer anew, and turn on what the config does not turn off."""
 
 
-class _AddedTokens(msgspec.Struct):
-    """Decoding only this field of a tokenizer.json skips its vocabulary."""
+class _Outline(msgspec.Struct):
+    """The parts of a tokenizer.json that a config bears on. Decoding skips the vocabulary."""
 
     added_tokens: list[Spec] = []
-
-
-class _Steps(msgspec.Struct):
     normalizer: Spec | None = None
     pre_tokenizer: Spec | None = None
 
@@ -53,7 +50,7 @@ def check_options(saved: Saved) -> None:
     if kind in (GENERIC_CLASS, "TokenizersBackend"):
         return
     try:
-        actual = _options_of(msgspec.json.decode(saved.data(SPEC), type=_Steps))
+        actual = _options_of(msgspec.json.decode(saved.data(SPEC), type=_Outline))
     except (ValueError, KeyError, TypeError):
         return  # The library names the fault when it loads the file.
     if kind.startswith("T5"):  # This class always adds the space.
@@ -72,7 +69,7 @@ def check_options(saved: Saved) -> None:
             )
 
 
-def _options_of(steps: _Steps) -> dict[str, bool]:
+def _options_of(steps: _Outline) -> dict[str, bool]:
     """What the steps of a tokenizer.json do, under the names that a config has for it."""
     options, prefixes = {}, []
     for step in (
@@ -97,17 +94,19 @@ def with_declared_tokens(saved: Saved) -> Saved:
         if SPEC not in saved.files:
             saved = _converted(saved)
         try:
-            present = msgspec.json.decode(saved.data(SPEC), type=_AddedTokens).added_tokens
+            present = msgspec.json.decode(saved.data(SPEC), type=_Outline).added_tokens
         except ValueError:
             return saved  # The library names the fault when it loads the file.
-        lacking = _lacking_tokens(saved, present)
-        added = reference.add_tokens(saved.text(SPEC), saved.name, lacking) if lacking else present
+        if not (lacking := _lacking_tokens(saved, present)):
+            return saved
+        added = reference.Tokenizer(saved.text(SPEC), saved.name).add_tokens(lacking)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise TokenmillError(f"{saved.name}: its list of tokens is broken: {error!r}.") from None
-    if added == present:
-        return saved
-    spec = saved.json(SPEC) | {"added_tokens": added}
-    return replace(saved, files=saved.files | {SPEC: as_json(spec)})
+    return saved if added == present else _with_fields(saved, added_tokens=added)
+
+
+def _with_fields(saved: Saved, **fields: object) -> Saved:
+    return replace(saved, files=saved.files | {SPEC: as_json(saved.json(SPEC) | fields)})
 
 
 def _lacking_tokens(saved: Saved, present: list[Spec]) -> list[Spec]:
@@ -194,8 +193,6 @@ def _converted(saved: Saved) -> Saved:
     files = {PROTO: saved.files[PROTO], SPEC: as_json(spec), CONFIG: as_json(config, 2)}
     converted = with_declared_tokens(replace(saved, files=saved.files | files))
 
-    spec = converted.json(SPEC)
-    ids = {token["content"]: token["id"] for token in spec["added_tokens"]}
+    ids = {token["content"]: token["id"] for token in converted.json(SPEC)["added_tokens"]}
     template = {end: list(roles.candidates(end, config, ()))[:1] for end in ends}
-    spec["post_processor"] = components.template(ids, **template)
-    return replace(converted, files=converted.files | {SPEC: as_json(spec)})
+    return _with_fields(converted, post_processor=components.template(ids, **template))

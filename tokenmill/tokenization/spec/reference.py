@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import tokenizers
 
-from tokenmill.errors import TokenmillError
+from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.system.machine import memory_limit
 
 Spec = dict[str, Any]
@@ -23,13 +23,13 @@ _MEMORY_PER_BYTE, _MEMORY_PER_WORD = 60, 250
 
 
 @contextmanager
-def _reporting(subject: str) -> Iterator[None]:
+def _reporting(subject: str, kind: type[TokenmillError] = TokenmillError) -> Iterator[None]:
     try:
         yield
     except (KeyboardInterrupt, SystemExit, MemoryError):
         raise
     except BaseException as error:  # The library's panics are not Exceptions.
-        raise TokenmillError(f"{subject}: {error}.") from None
+        raise kind(f"{subject}: {error}.") from None
 
 
 def _with_parts(**parts: Any) -> Any:
@@ -37,18 +37,9 @@ def _with_parts(**parts: Any) -> Any:
     return tokenizers.Tokenizer.from_str(json.dumps({"model": model, **parts}))
 
 
-def check_regex(pattern: str, subject: str) -> None:
-    with _reporting(subject):
+def check_regex(pattern: str) -> None:
+    with _reporting("--regex is not a regular expression", UsageError):
         tokenizers.Regex(pattern)
-
-
-def add_tokens(text: str, name: str, tokens: Sequence[Spec]) -> list[Spec]:
-    """The `added_tokens` of a tokenizer.json once these are added, or changed if it has them."""
-    with _reporting(f"{name}: not a tokenizer.json"):
-        tokenizer = tokenizers.Tokenizer.from_str(text)
-    options = [{key: token[key] for key in token.keys() & _TOKEN_FIELDS} for token in tokens]
-    tokenizer.add_tokens([tokenizers.AddedToken(**each) for each in options])
-    return list(json.loads(tokenizer.to_str())["added_tokens"])
 
 
 def matching(character_class: str, characters: str) -> str:
@@ -119,15 +110,20 @@ class Tokenizer:
         """The tokenizer.json as the library understands it, with nothing left implicit."""
         return dict(json.loads(self._inner.to_str()))
 
+    def add_tokens(self, tokens: Sequence[Spec]) -> list[Spec]:
+        """Add these tokens, or change them if they are there, and give all the `added_tokens`."""
+        options = [{key: token[key] for key in token.keys() & _TOKEN_FIELDS} for token in tokens]
+        self._inner.add_tokens([tokenizers.AddedToken(**each) for each in options])
+        return list(self.spec()["added_tokens"])
+
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The ids of each text, with no template."""
         step = self._inner.pre_tokenizer
         split = _reporting(self._failure)(step.pre_tokenize_str) if step else lambda _: ()
         texts = [_if_it_fits(text, split) for text in texts]
         with _reporting(self._failure):
-            return [
-                row.ids for row in self._inner.encode_batch_fast(texts, add_special_tokens=False)
-            ]
+            rows = self._inner.encode_batch_fast(texts, add_special_tokens=False)
+        return [row.ids for row in rows]
 
     def encode_word(self, word: str) -> list[int]:
         with _reporting(self._failure):

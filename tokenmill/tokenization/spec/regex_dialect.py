@@ -6,7 +6,7 @@ the possessive `\\p{N}{1,3}+` as `(?:\\p{N}{1,3})+`, so that becomes `(?>\\p{N}{
 
 import re
 
-from tokenmill.errors import TokenmillError, UsageError
+from tokenmill.errors import UsageError
 from tokenmill.tokenization.spec import reference
 
 _TOKEN = re.compile(
@@ -39,10 +39,7 @@ def checked_regex(
     if pattern:
         raise UsageError("Give either --pattern or --regex, not both.")
     regex = regex if as_it_is else to_oniguruma(regex)
-    try:
-        reference.check_regex(regex, "--regex is not a regular expression")
-    except TokenmillError as error:
-        raise UsageError(error) from None
+    reference.check_regex(regex)
     return regex
 
 

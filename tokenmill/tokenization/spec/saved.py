@@ -3,7 +3,6 @@
 import os
 import re
 import tempfile
-from dataclasses import replace
 from fnmatch import fnmatch
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -70,8 +69,10 @@ def _copy(place: Place, folder: Path, as_stored: bool) -> Path:
     elif place.name == SPEC and place.CAN_LIST and not as_stored:
         place = place.parent
     else:
-        (folder / place.name).write_bytes(place.read_bytes())
-        if (name := foreign.partner_of(folder / place.name)) and (place.parent / name).entry():
+        data = place.read_bytes()
+        (folder / place.name).write_bytes(data)
+        name = foreign.partner_of(foreign.kind_of(data, place.name), place.name)
+        if name and (place.parent / name).entry():
             (folder / name).write_bytes((place.parent / name).read_bytes())
         return folder / place.name
     names = place.files()
@@ -109,37 +110,32 @@ def _download(name: str, as_stored: bool) -> Path:
 
 
 def _read(source: Path, name: str, supplied: Supplied, as_stored: bool) -> Saved:
-    def read(path: Path) -> bytes:
-        return check_signature(
-            path.read_bytes(), name if path == source else f"{name}: {path.name}"
-        )
+    is_folder = source.is_dir()
+    main = _main_file(source, name, as_stored) if is_folder else source
+    data = check_signature(main.read_bytes(), f"{name}: {main.name}" if is_folder else name)
 
-    main = _main_file(source, name, as_stored) if source.is_dir() else source
-    folder, data = main.parent, read(main)
+    def beside(*names: str) -> dict[str, bytes]:
+        paths = filter(Path.is_file, map(main.with_name, names))
+        return {p.name: check_signature(p.read_bytes(), f"{name}: {p.name}") for p in paths}
+
     if not (as_stored or _FIRST_PIECE.match(data)) and (kind := foreign.kind_of(data, main.name)):
-        names = (*TRANSFORMERS_FILES, foreign.MODEL_CONFIG) if main != source else ()
-        files = {each: read(folder / each) for each in names if (folder / each).is_file()}
-        files = foreign.convert(kind, main, Saved(files, name), supplied)
-        return with_declared_tokens(Saved(files, name))
+        files = beside(*TRANSFORMERS_FILES, foreign.MODEL_CONFIG) if is_folder else {}
+        return with_declared_tokens(foreign.convert(kind, main, data, Saved(files, name), supplied))
     supplied.allow(f"{name} is not a file of ranks or a bare vocabulary")
-    beside: tuple[str, ...]
     if main.suffix.lower() == ".model" or _FIRST_PIECE.match(data):
-        files = {PROTO: data}
-        has_config = (folder / CONFIG).is_file() or (folder / ADDED_TOKENS).is_file()
-        beside = TRANSFORMERS_FILES if has_config and main != source and not as_stored else ()
+        if as_stored or not (is_folder and beside(CONFIG, ADDED_TOKENS)):
+            return Saved({PROTO: data}, name, as_stored)
+        saved = Saved({PROTO: data} | beside(*TRANSFORMERS_FILES), name)
+    elif main.name != SPEC:
+        return Saved({SPEC: data}, name, as_stored)
+    elif as_stored:
+        return Saved({SPEC: data} | beside(CONFIG, ROLE_MAP), name, as_stored)
     else:
-        files, beside = {SPEC: data}, COMPANIONS if main.name == SPEC else ()
-    if as_stored:
-        beside = tuple(each for each in beside if each in (CONFIG, ROLE_MAP))
-    files |= {each: read(folder / each) for each in beside if (folder / each).is_file()}
-    saved = Saved(files, name, as_stored)
-    if as_stored or not beside:
-        return saved
-    if SPEC in files:
-        if main != source:
+        saved = Saved({SPEC: data} | beside(*COMPANIONS), name)
+        if is_folder:
             check_options(saved)
-        saved = replace(saved, files=files | _own_models(saved, folder))
-    return with_declared_tokens(_with_more_templates(saved, folder))
+        saved = Saved(saved.files | _own_models(saved, main.parent), name)
+    return with_declared_tokens(_with_more_templates(saved, main.parent))
 
 
 def _main_file(folder: Path, name: str, as_stored: bool) -> Path:
@@ -192,4 +188,4 @@ def _with_more_templates(saved: Saved, folder: Path) -> Saved:
     templates = Saved(default | more, saved.name)
     listed = [{"name": name, "template": templates.text(name)} for name in templates.files]
     files[CONFIG] = as_json(saved.json(CONFIG) | {"chat_template": listed}, 2)
-    return replace(saved, files=files)
+    return Saved(files, saved.name)
