@@ -188,12 +188,12 @@ def test_a_config_that_contradicts_its_tokenizer_json(tmp_path, kind, option, va
     assert encoded(find_saved(source), texts) == theirs(texts).input_ids != of_file
 
 
-@pytest.mark.parametrize("kind", ["BertTokenizer", "DistilBertTokenizerFast"])
+@pytest.mark.parametrize("kind", ["BertTokenizer", "DistilBertTokenizerFast", None])
 @pytest.mark.parametrize("option", ["do_lower_case", "strip_accents", "tokenize_chinese_chars"])
 def test_a_default_of_berts_class_that_contradicts_the_tokenizer_json(tmp_path, kind, option):
     texts, vocab = ["A à 日本"], numbered(["[UNK]", "[CLS]", "[SEP]", *"Aaà日本"])
     transformers.BertTokenizer(vocab, **{option: False}).save_pretrained(tmp_path)
-    write(tmp_path, tokenizer_config={"tokenizer_class": kind})
+    write(tmp_path, tokenizer_config={"tokenizer_class": kind}, config={"model_type": "bert"})
     of_file = encoded(find_saved(tmp_path / "tokenizer.json"), texts)
     assert transformers.AutoTokenizer.from_pretrained(tmp_path)(texts).input_ids != of_file
     with pytest.raises(TokenmillError, match=f"leaves its class to set {option} to true"):

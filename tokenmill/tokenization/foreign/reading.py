@@ -10,12 +10,12 @@ import msgspec
 from tokenmill.errors import TokenmillError
 from tokenmill.tokenization.foreign import ranks, vocabularies
 from tokenmill.tokenization.foreign.supplied import Supplied
-from tokenmill.tokenization.spec.folder import CONFIG, RANKS, RANKS_CONFIG, SPEC, Saved, as_json
+from tokenmill.tokenization.spec import folder
+from tokenmill.tokenization.spec.folder import CONFIG, MODEL_CONFIG, SPEC, Saved, as_json
 
 NAMES = ("tekken.json", "*.model.v*", "*.tiktoken", "*vocab.json", "encoder.json", "*vocab.txt")
 """What to look for, in this order, in a folder that has no tokenizer.json and no .model."""
-MODEL_CONFIG = "config.json"
-COMPANIONS = ("*merges.txt", "vocab.bpe", MODEL_CONFIG)
+COMPANIONS = ("*merges.txt", "vocab.bpe")
 _AS_THE_LIBRARY_SAVES = re.compile(rb'\{\s*"version":\s*"1.0"')
 _MERGES = re.compile(rb"(\xef\xbb\xbf)?#version: ")
 _WORD_PIECES = re.compile(rb"(^|[\r\n\xbf])\[UNK\] *[\r\n]")
@@ -33,7 +33,7 @@ _PLAIN_CLASSES = {"gpt2": ("gpt2", "gpt_neo", "gptj"), "bert": ("bert", "distilb
 def partner_of(kind: str | None, name: str) -> str:
     """The name of the other file that a file of this kind may need. Empty if it needs none."""
     if kind not in ("vocab", "merges"):
-        return RANKS_CONFIG if (kind, name) == ("ranks", RANKS) else ""
+        return folder.RANKS_CONFIG if (kind, name) == ("ranks", folder.RANKS) else ""
     for ending, other in (*_PARTNERS.items(), *((b, a) for a, b in _PARTNERS.items())):
         if name.endswith(ending):
             return name.removesuffix(ending) + other
@@ -84,8 +84,8 @@ def kind_of(data: bytes, name: str) -> str | None:
 
 def _check_class(declared: Saved, kind: str) -> None:
     """Other classes of transformers put steps of their own around the same files."""
-    name = declared.config().get("tokenizer_class") or declared.json(MODEL_CONFIG).get("model_type")
-    plain = str(name or kind).removesuffix("Fast").removesuffix("Tokenizer").lower()
+    name = declared.class_name()
+    plain = (name or kind).removesuffix("Fast").removesuffix("Tokenizer").lower()
     has_ends = any(declared.config().get(f"add_{end}_token") for end in ("bos", "eos"))
     if has_ends or plain not in _PLAIN_CLASSES[kind]:
         raise TokenmillError(

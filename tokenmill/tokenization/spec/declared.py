@@ -30,7 +30,7 @@ _KNOWN_CLASSES = ("", "PreTrained", "TokenizersBackend", "Llama", "Gemma", "T5")
 """Other classes may renumber a .model's pieces, or have a template that no file records."""
 _T5_SENTINELS = 100
 _BERT_CLASS = re.compile(
-    r"(Conv|Distil|Mobile|Squeeze)?Bert(?=Tokenizer)|Electra|Funnel|LayoutLM|Lxmert|MPNet"
+    r"(?i)(distil|mobile|squeeze)?bert(tokenizer|$)|dpr|electra|funnel|layoutlm|lxmert|mpnet"
 )
 """The classes that build BERT's normalizer anew, and turn on what the config does not turn off."""
 
@@ -45,15 +45,14 @@ class _Outline(msgspec.Struct):
 
 def check_options(saved: Saved) -> None:
     """Refuse a config that contradicts the tokenizer.json, since only some classes obey it."""
-    config = saved.config()
-    kind = str(config.get("tokenizer_class"))
+    config, kind = saved.config(), saved.class_name()
     if kind in (GENERIC_CLASS, "TokenizersBackend"):
         return
     try:
         actual = _options_of(msgspec.json.decode(saved.data(SPEC), type=_Outline))
     except (ValueError, KeyError, TypeError):
         return  # The library names the fault when it loads the file.
-    if kind.startswith("T5"):  # This class always adds the space.
+    if kind.upper().startswith("T5"):  # This class always adds the space.
         actual.pop("add_prefix_space", None)
     given = {key: value for key, value in config.items() if value is not None}
     defaults = {"do_lower_case": True, "tokenize_chinese_chars": True}
@@ -150,7 +149,7 @@ def _converted(saved: Saved) -> Saved:
     """Add a tokenizer.json to a SentencePiece model that has a config."""
     config, proto = saved.config(), protos.parse(saved)
     numbered, pieces = numbered_tokens(saved), [each.piece for each in proto.pieces]
-    kind = (config.get("tokenizer_class") or "").removesuffix("Fast").removesuffix("Tokenizer")
+    kind = saved.class_name().removesuffix("Fast").removesuffix("Tokenizer")
     ends = [end for end in ("bos", "eos") if config.get(f"add_{end}_token")]
     if kind == "T5":
         sentinels = range(config.get("extra_ids", _T5_SENTINELS))[::-1]

@@ -11,7 +11,7 @@ from tokenmill.storage import Store
 
 SPEC, CONFIG, PROTO = "tokenizer.json", "tokenizer_config.json", "tokenizer.model"
 ROLE_MAP, ADDED_TOKENS = "special_tokens_map.json", "added_tokens.json"
-CHAT_TEMPLATE = "chat_template.jinja"
+CHAT_TEMPLATE, MODEL_CONFIG = "chat_template.jinja", "config.json"
 TRANSFORMERS_FILES = (CONFIG, ROLE_MAP, ADDED_TOKENS, CHAT_TEMPLATE)
 RANKS, RANKS_CONFIG, NEW_TOKENS = "tokenizer.tiktoken", "tiktoken.json", "new_tokens.json"
 _VOCABULARIES = ("vocab.json", "merges.txt", "vocab.txt", RANKS, RANKS_CONFIG, NEW_TOKENS)
@@ -69,6 +69,13 @@ class Saved:
         if self.as_stored:
             return roles | config
         return config if "added_tokens_decoder" in config else config | roles
+
+    def class_name(self) -> str:
+        """The class that `AutoTokenizer` takes, or else the model's type, or else nothing."""
+        if name := self.config().get("tokenizer_class"):
+            return str(name)
+        model = self.json(MODEL_CONFIG)
+        return str(model.get("tokenizer_class") or model.get("model_type") or "")
 
     def write(self, folder: Store) -> None:
         """Replace any tokenizer in the folder, since a file left from another would mislead."""

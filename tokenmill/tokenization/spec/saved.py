@@ -18,6 +18,7 @@ from tokenmill.tokenization.spec.folder import (
     CHAT_TEMPLATE,
     COMPANIONS,
     CONFIG,
+    MODEL_CONFIG,
     PROTO,
     ROLE_MAP,
     SPEC,
@@ -31,7 +32,7 @@ __all__ = ["PROTO", "SPEC", "Saved", "find_saved"]
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(?<!\.json)(?<!\.model)")
 _MORE_TEMPLATES = "additional_chat_templates/*.jinja"
-_FETCHED = (SPEC, *COMPANIONS, "*.model", "*.vocab", _MORE_TEMPLATES)
+_FETCHED = (SPEC, *COMPANIONS, MODEL_CONFIG, "*.model", "*.vocab", _MORE_TEMPLATES)
 _OTHERS = ("*.model", *foreign.NAMES, *foreign.COMPANIONS)
 """What is fetched too where there is no tokenizer.json."""
 _NOT_FETCHED = tuple(f"*/{each}" for each in ("*.vocab", *_OTHERS))
@@ -119,7 +120,7 @@ def _read(source: Path, name: str, supplied: Supplied, as_stored: bool) -> Saved
         return {p.name: check_signature(p.read_bytes(), f"{name}: {p.name}") for p in paths}
 
     if not (as_stored or _FIRST_PIECE.match(data)) and (kind := foreign.kind_of(data, main.name)):
-        files = beside(*TRANSFORMERS_FILES, foreign.MODEL_CONFIG) if is_folder else {}
+        files = beside(*TRANSFORMERS_FILES, MODEL_CONFIG) if is_folder else {}
         return with_declared_tokens(foreign.convert(kind, main, data, Saved(files, name), supplied))
     supplied.allow(f"{name} is not a file of ranks or a bare vocabulary")
     if main.suffix.lower() == ".model" or _FIRST_PIECE.match(data):
@@ -133,7 +134,7 @@ def _read(source: Path, name: str, supplied: Supplied, as_stored: bool) -> Saved
     else:
         saved = Saved({SPEC: data} | beside(*COMPANIONS), name)
         if is_folder:
-            check_options(saved)
+            check_options(Saved(saved.files | beside(MODEL_CONFIG), name))
         saved = Saved(saved.files | _own_models(saved, main.parent), name)
     return with_declared_tokens(_with_more_templates(saved, main.parent))
 
