@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from tokenmill.kernels.jit import inline, kernel
 from tokenmill.kernels.machine import signed, unsigned
-from tokenmill.kernels.ragged import Array, Ragged, offsets_of, ragged
+from tokenmill.kernels.ragged import Array, Ragged, concatenate, gather, offsets_of, ragged
 
 CODE_POINTS = 0x110000
 UNSEEN = 0
@@ -56,6 +56,15 @@ def joined(encoded: Sequence[bytes]) -> Ragged:
 def texts_of(strings: Ragged) -> list[str]:
     data, offsets = strings.flat.tobytes(), strings.offsets - strings.offsets[0]
     return [data[start:stop].decode() for start, stop in pairwise(offsets.tolist())]
+
+
+def prepend(text: str, strings: Ragged) -> Ragged:
+    """The text before each string that is not empty."""
+    has_text = np.diff(strings.offsets) > 0
+    pairs = np.full((np.count_nonzero(has_text), 2), strings.rows, np.uint32)
+    pairs[:, 1] = np.flatnonzero(has_text)
+    parts = ragged(pairs.ravel(), offsets_of(2 * has_text))
+    return gather(concatenate(strings, strings_of([text])), parts)
 
 
 class SeenCharacters:

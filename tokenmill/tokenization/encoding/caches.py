@@ -52,8 +52,8 @@ class Caches:
 class SharedCaches:
     """Caches that outlive a task, for any number of threads.
 
-    A batch borrows those that were given back last. So only as many are in use as there are batches
-    at one moment, and each knows more than one for each thread would.
+    A batch borrows the caches that were given back last. So there are only as many as there are
+    batches at one moment, and they have more hits than a cache for each thread would.
     """
 
     def __init__(self, backend: Backend) -> None:

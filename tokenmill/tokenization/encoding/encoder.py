@@ -45,7 +45,7 @@ class Encoder:
 
     @property
     def path(self) -> str:
-        """Which way documents go, in a sentence."""
+        """A sentence that says whether documents take the fast path."""
         if self.backend.obstacle:
             return f"Encoding whole documents, which is slower: {self.backend.obstacle}."
         return "Encoding on the fast path, by distinct chunk."

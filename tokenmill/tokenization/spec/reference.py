@@ -65,7 +65,7 @@ def pre_tokenizer(spec: Spec) -> Callable[[str], list[str]]:
 
 
 def _if_it_fits(text: str, split: Callable[[str], Sequence[object]]) -> str:
-    """Refuse a text that would get the process killed. A hundredth of it shows its words."""
+    """Refuse a text that would run out of memory. Its words are estimated from a 1% sample."""
     if len(text) >= _LONG_TEXT:
         sample = "".join(text[at : at + 1000] for at in range(0, len(text), 100_000))
         size, words, limit = len(text.encode()), 100 * len(split(sample)), memory_limit()

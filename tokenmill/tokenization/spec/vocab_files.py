@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 
 from tokenmill.errors import MissingFileError, TokenmillError
@@ -53,18 +54,15 @@ def read_vocab(source: VocabSource) -> dict[str, int]:
     name, content = "The vocabulary", source
     if isinstance(source, str | os.PathLike):
         name, text = os.fspath(source), _read(source)
+        lines = text.removesuffix("\n").split("\n")
         try:
-            content = (
-                text.removesuffix("\n").split("\n") if name.endswith(".txt") else json.loads(text)
-            )
+            content = lines if name.endswith(".txt") else json.loads(text)
         except ValueError as error:
             raise TokenmillError(f"{name}: not valid JSON: {error}.") from None
     if isinstance(content, Mapping):
         pairs = list(content.items())
     else:
-        pairs = (
-            [(token, n) for n, token in enumerate(content)] if isinstance(content, Iterable) else []
-        )
+        pairs = list(zip(content, count())) if isinstance(content, Iterable) else []
     is_valid = all(
         type(token) is str and type(n) is int and 0 <= n < MAX_VOCAB_SIZE for token, n in pairs
     )

@@ -8,12 +8,12 @@ import numpy as np
 
 from tokenmill.kernels.cut import BITS_PER_PLACE, SEEN, Seams, cut, cut_long
 from tokenmill.kernels.ragged import Array, Ragged, lists_of
-from tokenmill.kernels.utf8 import CharacterTable, code_points
+from tokenmill.kernels.utf8 import CharacterTable, code_points, prepend
 from tokenmill.tokenization.words.boundaries import Boundaries
-from tokenmill.tokenization.words.normalizers import prepend
 
 Judge = Callable[[Boundaries], Array]
-"""Says which boundaries are safe to cut at. It judges `after` apart, unless it `sees_after`."""
+"""Says which boundaries are safe to cut at. Unless they have `sees_after`, whether the character
+`after` is allowed must not depend on the other two."""
 
 _BEFORE, _AT, _AFTER = range(3)
 _ALPHANUMERIC = string.ascii_letters + string.digits
@@ -27,7 +27,7 @@ class _Seam(NamedTuple):
     places: tuple[str, str, str]
     """The ASCII characters that may stand before a cut, at it, and after that."""
     wide: int
-    """The place at which any other character may stand too, as it may in the last."""
+    """The place that may also hold a character outside ASCII. The last place always may."""
 
     def is_wide(self, place: int) -> bool:
         return place in (self.wide, _AFTER)
@@ -108,7 +108,7 @@ class Cuts:
 
     def _may_stand(self, seam: _Seam, place: int, points: Array) -> Array:
         places = list(map(code_points, seam.places))
-        if seam.wide != _AFTER:  # The last place is judged apart, so one example is enough.
+        if seam.wide != _AFTER:  # `after` is independent of the rest, so one example will do.
             others = (_BEFORE, _AT) if place == _AFTER else (_AFTER,)
             places = [each[:1] if n in others else each for n, each in enumerate(places)]
         places[place] = points

@@ -6,17 +6,8 @@ import numpy as np
 import sentencepiece
 
 from tokenmill.kernels.character_map import CharacterMap
-from tokenmill.kernels.ragged import (
-    Array,
-    Ragged,
-    concatenate,
-    gather,
-    offsets_of,
-    ragged,
-    replace_rows,
-    take,
-)
-from tokenmill.kernels.utf8 import SeenCharacters, strings_of, texts_of
+from tokenmill.kernels.ragged import Array, Ragged, replace_rows, take
+from tokenmill.kernels.utf8 import SeenCharacters, prepend, strings_of, texts_of
 from tokenmill.tokenization.spec import reference
 from tokenmill.tokenization.spec.components import REPEATED_SPACES, SPARE_SPACES, escape
 from tokenmill.tokenization.spec.reference import Spec
@@ -47,13 +38,9 @@ def normalizer(spec: Spec) -> Callable[[str], str]:
 
 def characters_only(**source: object) -> Callable[[str], str]:
     """A SentencePiece normalizer that leaves spaces as they are."""
-    off = dict.fromkeys(
-        ["add_dummy_prefix", "escape_whitespaces", "remove_extra_whitespaces"], False
-    )
-    normalize: Callable[[str], str] = sentencepiece.SentencePieceNormalizer(
-        **source, **off
-    ).normalize
-    return normalize
+    off = ("add_dummy_prefix", "escape_whitespaces", "remove_extra_whitespaces")
+    library = sentencepiece.SentencePieceNormalizer(**source, **dict.fromkeys(off, False))
+    return lambda text: str(library.normalize(text))
 
 
 def maps_characters(spec: Spec) -> bool:
@@ -94,15 +81,6 @@ def normalizer_step(spec: Spec) -> Callable[[Ragged], Ragged]:
     else:
         needed = ""
     return lambda strings: _by_library(strings, rows_matching(strings, needed), normalize)
-
-
-def prepend(text: str, strings: Ragged) -> Ragged:
-    """The text before each string that is not empty."""
-    has_text = np.diff(strings.offsets) > 0
-    pairs = np.full((np.count_nonzero(has_text), 2), strings.rows, np.uint32)
-    pairs[:, 1] = np.flatnonzero(has_text)
-    parts = ragged(pairs.ravel(), offsets_of(2 * has_text))
-    return gather(concatenate(strings, strings_of([text])), parts)
 
 
 def _by_table(normalize: Callable[[str], str], *, has_clusters: bool) -> Callable[[Ragged], Ragged]:

@@ -49,7 +49,7 @@ class WordRule:
     """For a BPE whose pre-tokenizers leave spaces in its words: a split that changes no id."""
 
     def __getstate__(self) -> dict[str, object]:
-        """Without what is cached, which holds objects of the library's that cannot be pickled."""
+        """Only the fields: the cached steps hold library objects that cannot be pickled."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __hash__(self) -> int:

@@ -89,7 +89,7 @@ class Normalizing:
 def firmness_of(
     maps: Sequence[Callable[[str], str]], touched: str = "", joining: Callable[[str], str] = joining
 ) -> CharacterTable:
-    """How each character fares through the maps in turn. One that is `touched` is not solid."""
+    """A table of `UNSURE`, `FIRM` or `SOLID` under these maps. Nothing in `touched` is solid."""
 
     def describe(points: Array) -> Array:
         histories = [_forms(character, maps) for character in spell(points)]
