@@ -35,12 +35,9 @@ class Classes:
             raise NotATableError(f"tells over {_MOST_LEAVES} kinds of character apart")
         self.table = CharacterTable(self._classify, np.uint8)
         self.table.values[examples] = classes + 1
-
-    @property
-    def members(self) -> list[frozenset[str]]:
-        """By class, the leaves that match it."""
         bits = (np.unpackbits(np.frombuffer(each, np.uint8)) for each in self._signatures.tolist())
-        return [frozenset(), *(frozenset(compress(self._leaves, each)) for each in bits)]
+        self.members = [frozenset(), *(frozenset(compress(leaves, each)) for each in bits)]
+        """By class, the leaves that match it."""
 
     def _signatures_of(self, points: Array) -> Array:
         """For each of some sorted code points, a bit for each leaf that matches it."""

@@ -22,17 +22,23 @@ class Backend(ABC):
     """The id for text that has no token. None if no text can become that token."""
     template: tuple[list[int], list[int]]
     """The ids before and after each text."""
-    _ids: Mapping[str, int]
+    _vocab: Mapping[str, int]
+    _added: Mapping[str, int] = {}
 
     def id_of(self, token: str) -> int | None:
-        return self._ids.get(token)
+        return self._added.get(token, self._vocab.get(token))
 
     def token_of(self, number: int) -> str | None:
-        return self._tokens.get(number)
+        """An added token is found without inverting the whole vocabulary."""
+        return self._added_by_id.get(number) or self._vocab_by_id.get(number)
 
     @cached_property
-    def _tokens(self) -> dict[int, str]:
-        return {number: token for token, number in self._ids.items()}
+    def _added_by_id(self) -> dict[int, str]:
+        return {number: token for token, number in self._added.items()}
+
+    @cached_property
+    def _vocab_by_id(self) -> dict[int, str]:
+        return {number: token for token, number in self._vocab.items()}
 
     @abstractmethod
     def tokenize(self, words: Ragged) -> Ragged:

@@ -1,10 +1,8 @@
 """A tokenizer.json, whose owner is `tokenizers`."""
 
 import threading
-from collections import ChainMap
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from itertools import chain
 
 import numpy as np
 
@@ -52,12 +50,12 @@ class JsonBackend(Backend):
         file = Saved({SPEC: saved.files[SPEC]}, saved.name)
         self.spec = _parse(file)
         self.template = reference.template(self.spec["post_processor"])
-        vocab = self.spec["model"]["vocab"]
-        added = {token["content"]: token["id"] for token in self.spec["added_tokens"]}
+        added, vocab = self.spec["added_tokens"], self.spec["model"]["vocab"]
+        self._added = {token["content"]: token["id"] for token in added}
         is_list = isinstance(vocab, list)
         self._vocab = {piece: n for n, (piece, _) in enumerate(vocab)} if is_list else vocab
-        self._ids = ChainMap(added, self._vocab)
-        self.vocab_size = max(chain([0], self._vocab.values(), added.values(), *self.template)) + 1
+        id_lists = (self._vocab.values(), self._added.values(), *self.template)
+        self.vocab_size = max(max(ids, default=0) for ids in id_lists) + 1
         # In an older output's config, a null does not rule out a token's usual spelling.
         entries = saved.config().items()
         self._config = {k: v for k, v in entries if v is not None or not saved.as_stored}
@@ -131,7 +129,7 @@ class JsonBackend(Backend):
         model = word_models.word_model(self._plain["model"], self.word_rule) or (
             lambda words: lists_of(list(map(self._plain_library.encode_word, texts_of(words))))
         )
-        return word_models.with_added_tokens(model, self.word_rule, self._ids)
+        return word_models.with_added_tokens(model, self.word_rule, self._added)
 
     @cached_property
     def _library(self) -> reference.Tokenizer:
@@ -174,9 +172,8 @@ class JsonBackend(Backend):
         model = self.spec["model"]
         vocab = self._vocab.keys()
         is_mapped = any(step["type"] == "ByteLevel" for step in self.word_rule.pre_tokenizers)
-        prefix, suffix = (
-            model.get(key) or "" for key in ("continuing_subword_prefix", "end_of_word_suffix")
-        )
+        prefix = model.get("continuing_subword_prefix") or ""
+        suffix = model.get("end_of_word_suffix") or ""
         byte_forms = {a + b + c for a in ("", prefix) for b in CHARACTERS for c in ("", suffix)}
         if (model.get("byte_fallback") and vocab >= set(BYTE_TOKENS)) or (
             model["type"] in ("BPE", "Unigram") and is_mapped and vocab >= byte_forms

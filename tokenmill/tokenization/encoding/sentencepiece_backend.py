@@ -39,9 +39,11 @@ class SentencePieceBackend(Backend):
         self._library, self._proto = protos.load(saved), protos.ModelProto.FromString(self._data)
         self.vocab_size = len(self._proto.pieces)
         self.template = [], []
-        self._ids = {piece.piece: number for number, piece in enumerate(self._proto.pieces)}
+        self._vocab = {piece.piece: number for number, piece in enumerate(self._proto.pieces)}
         self._roles = protos.roles_of(self._proto, as_stored=saved.as_stored)
-        self.special_tokens = {role: (each, self._ids[each]) for role, each in self._roles.items()}
+        self.special_tokens = {
+            role: (each, self._vocab[each]) for role, each in self._roles.items()
+        }
         has_bytes = any(piece.type == protos.Piece.BYTE for piece in self._proto.pieces)
         self.unknown_id = None if has_bytes else self._library.unk_id()
         self.obstacle = _obstacle(self._proto)
