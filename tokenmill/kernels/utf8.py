@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from tokenmill.kernels.jit import inline, kernel
 from tokenmill.kernels.machine import signed, unsigned
-from tokenmill.kernels.ragged import Array, Ragged, offsets_of, ragged
+from tokenmill.kernels.ragged import Array, Ragged, concatenate, gather, offsets_of, ragged
 
 CODE_POINTS = 0x110000
 UNSEEN = 0
@@ -58,6 +58,15 @@ def texts_of(strings: Ragged) -> list[str]:
     return [data[start:stop].decode() for start, stop in pairwise(offsets.tolist())]
 
 
+def prepend(text: str, strings: Ragged) -> Ragged:
+    """The text before each string that is not empty."""
+    has_text = np.diff(strings.offsets) > 0
+    pairs = np.full((np.count_nonzero(has_text), 2), strings.rows, np.uint32)
+    pairs[:, 1] = np.flatnonzero(has_text)
+    parts = ragged(pairs.ravel(), offsets_of(2 * has_text))
+    return gather(concatenate(strings, strings_of([text])), parts)
+
+
 class SeenCharacters:
     """Finds the characters that a table has yet to learn, of the million that there are."""
 
@@ -71,26 +80,25 @@ class SeenCharacters:
 
 
 class CharacterTable:
-    """A number for each code point, which is `UNSEEN` until it is needed. Threads may share it."""
+    """A number for each code point, which is `UNSEEN` until it is needed.
+
+    Threads may share it, and wait for each other only when they meet new characters.
+    """
 
     def __init__(self, describe: Callable[[Array], Array], dtype: DTypeLike) -> None:
         self.values = np.zeros(CODE_POINTS, dtype)
-        self._describe, self._seen, self._lock = describe, SeenCharacters(), threading.RLock()
+        self._describe, self._lock = describe, threading.RLock()
 
     def __getitem__(self, points: Array) -> Array:
-        with self._lock:
-            if len(new := np.unique(points[self.values[points] == UNSEEN])):
-                self.values[new] = self._describe(new)
+        if UNSEEN in self.values[points]:
+            with self._lock:
+                if len(new := np.unique(points[self.values[points] == UNSEEN])):
+                    self.values[new] = self._describe(new)
         return np.asarray(self.values[points])
 
     def learn(self, strings: Ragged) -> Array:
         """The values, with those of all the strings' characters filled in."""
-        with self._lock:
-            try:
-                self[code_points(self._seen.add(strings))]
-            except BaseException:
-                self._seen = SeenCharacters()
-                raise
+        self[code_points(SeenCharacters().add(strings))]
         return self.values
 
 

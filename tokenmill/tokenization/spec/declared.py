@@ -3,6 +3,7 @@
 The result is a tokenizer.json that says it all, so nothing later needs to know of those files.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -28,40 +29,46 @@ _NAMED_ROLES = [f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", 
 _KNOWN_CLASSES = ("", "PreTrained", "TokenizersBackend", "Llama", "Gemma", "T5")
 """Other classes may renumber a .model's pieces, or have a template that no file records."""
 _T5_SENTINELS = 100
+_BERT_CLASS = re.compile(
+    r"(?i)(distil|mobile|squeeze)?bert(tokenizer|$)|dpr|electra|funnel|layoutlm|lxmert|mpnet"
+)
+"""The classes that build BERT's normalizer anew, and turn on what the config does not turn off."""
 
 
-class _AddedTokens(msgspec.Struct):
-    """Decoding only this field of a tokenizer.json skips its vocabulary."""
+class _Outline(msgspec.Struct):
+    """The parts of a tokenizer.json that a config bears on. Decoding skips the vocabulary."""
 
     added_tokens: list[Spec] = []
-
-
-class _Steps(msgspec.Struct):
     normalizer: Spec | None = None
     pre_tokenizer: Spec | None = None
 
 
 def check_options(saved: Saved) -> None:
     """Refuse a config that contradicts the tokenizer.json, since only some classes obey it."""
-    config = saved.config()
-    if config.get("tokenizer_class") in (GENERIC_CLASS, "TokenizersBackend"):
+    config, kind = saved.config(), saved.class_name()
+    if kind in (GENERIC_CLASS, "TokenizersBackend"):
         return
     try:
-        actual = _options_of(msgspec.json.decode(saved.data(SPEC), type=_Steps))
+        actual = _options_of(msgspec.json.decode(saved.data(SPEC), type=_Outline))
     except (ValueError, KeyError, TypeError):
         return  # The library names the fault when it loads the file.
-    if str(config.get("tokenizer_class")).startswith("T5"):  # This class always adds the space.
+    if kind.upper().startswith("T5"):  # This class always adds the space.
         actual.pop("add_prefix_space", None)
+    given = {key: value for key, value in config.items() if value is not None}
+    defaults = {"do_lower_case": True, "tokenize_chinese_chars": True}
+    defaults["strip_accents"] = given.get("do_lower_case", True)
+    wanted = defaults | given if _BERT_CLASS.match(kind) else given
     for key, value in actual.items():
-        if config.get(key) not in (None, value):
+        if wanted.get(key, value) != value:
+            sets = "sets" if key in given else "leaves its class to set"
             raise TokenmillError(
-                f"{saved.name}: its {CONFIG} sets {key} to {str(config[key]).lower()}, and its "
+                f"{saved.name}: its {CONFIG} {sets} {key} to {str(wanted[key]).lower()}, and its "
                 f"{SPEC} does the opposite. Name the {SPEC} itself to use that file's ids, or "
                 "save the folder again with AutoTokenizer to use the ids that it gives."
             )
 
 
-def _options_of(steps: _Steps) -> dict[str, bool]:
+def _options_of(steps: _Outline) -> dict[str, bool]:
     """What the steps of a tokenizer.json do, under the names that a config has for it."""
     options, prefixes = {}, []
     for step in (
@@ -86,17 +93,19 @@ def with_declared_tokens(saved: Saved) -> Saved:
         if SPEC not in saved.files:
             saved = _converted(saved)
         try:
-            present = msgspec.json.decode(saved.data(SPEC), type=_AddedTokens).added_tokens
+            present = msgspec.json.decode(saved.data(SPEC), type=_Outline).added_tokens
         except ValueError:
             return saved  # The library names the fault when it loads the file.
-        lacking = _lacking_tokens(saved, present)
-        added = reference.add_tokens(saved.text(SPEC), saved.name, lacking) if lacking else present
+        if not (lacking := _lacking_tokens(saved, present)):
+            return saved
+        added = reference.Tokenizer(saved.text(SPEC), saved.name).add_tokens(lacking)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise TokenmillError(f"{saved.name}: its list of tokens is broken: {error!r}.") from None
-    if added == present:
-        return saved
-    spec = saved.json(SPEC) | {"added_tokens": added}
-    return replace(saved, files=saved.files | {SPEC: as_json(spec)})
+    return saved if added == present else _with_fields(saved, added_tokens=added)
+
+
+def _with_fields(saved: Saved, **fields: object) -> Saved:
+    return replace(saved, files=saved.files | {SPEC: as_json(saved.json(SPEC) | fields)})
 
 
 def _lacking_tokens(saved: Saved, present: list[Spec]) -> list[Spec]:
@@ -140,7 +149,7 @@ def _converted(saved: Saved) -> Saved:
     """Add a tokenizer.json to a SentencePiece model that has a config."""
     config, proto = saved.config(), protos.parse(saved)
     numbered, pieces = numbered_tokens(saved), [each.piece for each in proto.pieces]
-    kind = (config.get("tokenizer_class") or "").removesuffix("Fast").removesuffix("Tokenizer")
+    kind = saved.class_name().removesuffix("Fast").removesuffix("Tokenizer")
     ends = [end for end in ("bos", "eos") if config.get(f"add_{end}_token")]
     if kind == "T5":
         sentinels = range(config.get("extra_ids", _T5_SENTINELS))[::-1]
@@ -183,8 +192,6 @@ def _converted(saved: Saved) -> Saved:
     files = {PROTO: saved.files[PROTO], SPEC: as_json(spec), CONFIG: as_json(config, 2)}
     converted = with_declared_tokens(replace(saved, files=saved.files | files))
 
-    spec = converted.json(SPEC)
-    ids = {token["content"]: token["id"] for token in spec["added_tokens"]}
+    ids = {token["content"]: token["id"] for token in converted.json(SPEC)["added_tokens"]}
     template = {end: list(roles.candidates(end, config, ()))[:1] for end in ends}
-    spec["post_processor"] = components.template(ids, **template)
-    return replace(converted, files=converted.files | {SPEC: as_json(spec)})
+    return _with_fields(converted, post_processor=components.template(ids, **template))

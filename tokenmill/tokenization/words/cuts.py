@@ -8,12 +8,12 @@ import numpy as np
 
 from tokenmill.kernels.cut import BITS_PER_PLACE, SEEN, Seams, cut, cut_long
 from tokenmill.kernels.ragged import Array, Ragged, lists_of
-from tokenmill.kernels.utf8 import CharacterTable, code_points
+from tokenmill.kernels.utf8 import CharacterTable, code_points, prepend
 from tokenmill.tokenization.words.boundaries import Boundaries
-from tokenmill.tokenization.words.normalizers import prepend
 
 Judge = Callable[[Boundaries], Array]
-"""Says which boundaries are safe to cut at. It judges `after` apart, unless it `sees_after`."""
+"""Says which boundaries are safe to cut at. Unless they have `sees_after`, whether the character
+`after` is allowed must not depend on the other two."""
 
 _BEFORE, _AT, _AFTER = range(3)
 _ALPHANUMERIC = string.ascii_letters + string.digits
@@ -27,7 +27,7 @@ class _Seam(NamedTuple):
     places: tuple[str, str, str]
     """The ASCII characters that may stand before a cut, at it, and after that."""
     wide: int
-    """The place at which any other character may stand too, as it may in the last."""
+    """The place that may also hold a character outside ASCII. The last place always may."""
 
     def is_wide(self, place: int) -> bool:
         return place in (self.wide, _AFTER)
@@ -47,7 +47,8 @@ class Cuts:
     """Where a tokenizer's documents can be cut, so that the chunks give the ids of the whole.
 
     With `prepends`, each document first gets a space in front, as all its later chunks have. With
-    `longest`, any two characters can be cut apart, and a chunk is cut after so many bytes.
+    `longest`, a chunk is also cut about every so many bytes, between any two characters that the
+    judge allows whatever follows them.
     """
 
     def __init__(self, judge: Judge, *, prepends: bool = False, longest: int | None = None) -> None:
@@ -70,7 +71,10 @@ class Cuts:
         documents = prepend(" ", documents) if self.prepends else documents
         while not (chunks := cut(documents, self._kernel_seams)):
             self._bits.learn(documents)
-        return cut_long(*chunks, self._longest) if self._longest else chunks
+        return cut_long(*chunks, self._longest, self._are_apart) if self._longest else chunks
+
+    def _are_apart(self, before: Array, at: Array) -> Array:
+        return np.broadcast_to(self._judge(Boundaries(before, at, at, sees_after=False)), len(at))
 
     def _are_safe(self, seam: _Seam, places: list[Array]) -> Array:
         """For each combination of the places' code points, whether a cut is safe."""
@@ -104,7 +108,7 @@ class Cuts:
 
     def _may_stand(self, seam: _Seam, place: int, points: Array) -> Array:
         places = list(map(code_points, seam.places))
-        if seam.wide != _AFTER:  # The last place is judged apart, so one example is enough.
+        if seam.wide != _AFTER:  # `after` is independent of the rest, so one example will do.
             others = (_BEFORE, _AT) if place == _AFTER else (_AFTER,)
             places = [each[:1] if n in others else each for n, each in enumerate(places)]
         places[place] = points
