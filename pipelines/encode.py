@@ -10,7 +10,7 @@ from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.manifest import Manifest, Totals
 from tokenmill.output.contents import Contents, shard_contents
 from tokenmill.output.plan import Plan, plan_additions, plan_afresh, plan_update
-from tokenmill.output.shards.carrying import hash_of_rows, undamaged
+from tokenmill.output.shards.carrying import CarriedRows, hash_of_rows, undamaged
 from tokenmill.output.shards.encoding import Encoded
 from tokenmill.output.shards.layout import Layout
 from tokenmill.output.summary import Summary
@@ -123,7 +123,8 @@ def write_shards(
         writing = WriteShards(source, job.output.staging, work=job.work, cache=cache, **options)
         job.progress.status(writing.encoding.path)
         layout = writing.encoding.layout_with(intake.reading.keep).as_entry()
-        encoding = ReadCorpus.planned([*portions, *plan.to_carry]) | writing.with_results()
+        parts: list[FilePortion | CarriedRows] = [*portions, *plan.to_carry]
+        step = writing.with_results()
         size = sum(each.stored_bytes for each in portions) * (2 if is_shuffled else 1)
-        (results,) = job.run("encode", size, lambda pipeline: (pipeline | encoding)[1:])
+        (results,) = job.run("encode", size, lambda p: (p | ReadCorpus.planned(parts) | step)[1:])
     return shard_contents(plan, results, layout, is_shuffled=is_shuffled)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import apache_beam as beam
+
 from tokenmill.corpus.files import Reading
 from tokenmill.corpus.finding import corpus_of, dataset_file, dataset_name, list_files
 from tokenmill.corpus.held_out import HashDocuments
@@ -27,6 +29,7 @@ from tokenmill.output.recipe import INPUT_OPTIONS, Recipe, follow_moved_inputs
 from tokenmill.output.shards.layout import Layout
 from tokenmill.pipelines.job import Job
 from tokenmill.transforms import Deal, RunTasks
+from tokenmill.transforms.base import PCollection
 from tokenmill.work.files import WrittenFile, read_sealed, seal
 from tokenmill.work.task import Task
 
@@ -142,5 +145,8 @@ def _unpack(job: Job, shards: Sequence[Shard], reading: Reading, workers: int) -
 
 def _run(job: Job, phase: str, tasks: Sequence[Task[Any]], *, on_driver: bool = False) -> list[Any]:
     kind, total = type(tasks[0]), sum(task.size for task in tasks)
-    running = Deal.of(kind, tasks) | RunTasks(kind, job.work)
-    return job.run(phase, total, lambda pipeline: [pipeline | running], on_driver=on_driver)[0]
+
+    def wire(pipeline: beam.Pipeline) -> list[PCollection]:
+        return [pipeline | Deal.of(kind, tasks) | RunTasks(kind, job.work)]
+
+    return job.run(phase, total, wire, on_driver=on_driver)[0]

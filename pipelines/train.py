@@ -57,10 +57,15 @@ def train_tokenizer(
     """Train the tokenizer on the driver, since training needs more memory than a worker has."""
     step = TrainTokenizer(
         model, job.output.staging, max_words=job.settings.max_words, work=job.work
-    )
-    training = Deal.of(Partition, partitions) | step.with_results()
+    ).with_results()
     size = model.vocab_size or word_totals(partitions).distinct_words or 0
-    _, (saved,) = job.run("train", size, lambda p: p | training, unit=" tokens", on_driver=True)
+    _, (saved,) = job.run(
+        "train",
+        size,
+        lambda p: p | Deal.of(Partition, partitions) | step,
+        unit=" tokens",
+        on_driver=True,
+    )
     if saved.vocab_size < (model.vocab_size or 0):
         job.progress.note(
             f"The vocabulary has {saved.vocab_size:,} tokens, not {model.vocab_size:,}: "
@@ -73,12 +78,12 @@ def train_tokenizer(
 
 def _read_counts(job: Job, recipe: Recipe, model: Model) -> tuple[list[Partition], Contents]:
     sources = job.settings.counts
-    reading = ReadCounts(model, sources, work=job.work, weights=job.settings.weights).with_results()
+    reading = ReadCounts(model, sources, work=job.work, weights=job.settings.weights)
     if any(job.output.owns(file.place) for file in reading.stored):
         raise TokenmillError(f"{job.settings.output} holds the counts; choose another --output.")
     job.runner.prepare([file.place for file in reading.stored], len(reading.stored))
     size = sum(file.entry.bytes for file in reading.stored)
-    partitions, read = job.run("count", size, lambda p: p | reading)
+    partitions, read = job.run("count", size, lambda p: p | reading.with_results())
     if not (totals := word_totals(partitions)).words:
         job.give_up(f"{recipe.subject}: there are no words to train on in it.")
     sizes = sum((Counter({each.source: each.text_bytes}) for each in read), Counter[int]())

@@ -16,6 +16,7 @@ from tokenmill import Tokenizer, TokenmillError
 from tokenmill.corpus.shards import FilePortion
 from tokenmill.models.byte_bpe import ByteBpe
 from tokenmill.output.shards.encoding import EncodePortion
+from tokenmill.pipelines.runners.local import Runner, local_pipeline
 from tokenmill.storage import store_of
 from tokenmill.system import machine
 from tokenmill.work.monitor import Monitor, monitoring
@@ -178,3 +179,26 @@ def test_a_worker_reports_to_a_bucket_once_in_ten_seconds(s3, monkeypatch):
     for now[0] in range(60):
         Monitor(folder, 60).advance(1)
     assert (writes.count, s3.list_objects_v2(Bucket="progress")["KeyCount"]) == (6, 1)
+
+
+@pytest.mark.usefixtures("small_shards")
+def test_each_phase_can_be_built_again_as_a_cluster_does_to_retry_it(tmp_path, texts, monkeypatch):
+    run, phases = Runner.run, set()
+
+    def after_a_lost_try(runner, name, total, wire, show):
+        phases.add(name)
+        wire(local_pipeline())
+        return run(runner, name, total, wire, show)
+
+    monkeypatch.setattr(Runner, "run", after_a_lost_try)
+    monkeypatch.setattr("tokenmill.corpus.plan._MOST_PASSES", 1)
+    job = {
+        "inputs": write_corpus(tmp_path / "a.jsonl.gz", texts[10:]),
+        "validation_inputs": write_corpus(tmp_path / "b.jsonl", texts[:10]),
+        "workers": 4,
+    }
+    tokenmill.run(output=tmp_path / "run", vocab_size=400, shuffle=1, **job)
+    tokenmill.count(output=tmp_path / "counts", **job)
+    tokenmill.train(counts=tmp_path / "counts", output=tmp_path / "train", vocab_size=400)
+    assert phases == {"hash", "unpack", "count", "train", "encode"}
+    assert files_of(tmp_path / "train/tokenizer") == files_of(tmp_path / "run/tokenizer")

@@ -120,4 +120,5 @@ def _explain(trace: str) -> str:
             return message.format(*match.groups())
     lines = trace.strip().splitlines()
     causes = [line for line in lines if line.startswith("Caused by")] or lines[:1]
-    return f"The engine failed: {causes[-1].removeprefix('Caused by: ')[-300:].rstrip('.')}."
+    cause = re.sub("^Caused by: |.*most recent failure: ", "", causes[-1])
+    return f"The engine failed: {cause[-300:].rstrip('.')}."

@@ -14,7 +14,10 @@ from tokenmill.work.files import read_sealed, seal
 from tokenmill.work.monitor import Monitor
 
 Wire = Callable[[beam.Pipeline], Sequence[PCollection]]
-"""Adds a phase's transforms to a pipeline, and returns the outputs that the driver needs."""
+"""Adds a phase's transforms to a pipeline, and returns the outputs that the driver needs.
+
+A retry calls it again, so it must make its first transform anew: Beam ties that to one pipeline.
+"""
 
 
 def wire_up(pipeline: beam.Pipeline, wire: Wire, monitor: Monitor) -> Callable[[], list[list[Any]]]:

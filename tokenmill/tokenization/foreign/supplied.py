@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, Self
+from typing import Self
 
-from tokenmill.errors import TokenmillError, UsageError, suggest
+from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.settings.option import flag
-from tokenmill.settings.options import FILE_OPTIONS, MAX_VOCAB_SIZE, OPTIONS, Settings
+from tokenmill.settings.options import FILE_OPTIONS, MAX_VOCAB_SIZE, Settings
 from tokenmill.tokenization.spec.roles import reserved_tokens
 
 _NUMBERED = re.compile(r"(?s)(.+)=([0-9]{1,8})")
@@ -33,12 +33,6 @@ class Supplied:
     def of(cls, settings: Settings) -> Self:
         given = {name: getattr(settings, name) for name in FILE_OPTIONS}
         return cls(**given, optional=settings.from_config)
-
-    @classmethod
-    def checked(cls, options: dict[str, Any]) -> Self:
-        for name in options.keys() - FILE_OPTIONS:
-            raise UsageError(f"There is no option {name!r} here{suggest(name, FILE_OPTIONS)}")
-        return cls(**{k: OPTIONS[k].check(k, v) for k, v in options.items() if v is not None})
 
     def allow(self, subject: str, *names: str) -> None:
         """Refuse the other options, which the subject's file settles for itself."""
