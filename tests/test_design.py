@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from itertools import product
 
 import pytest
 import sentencepiece
@@ -20,12 +21,16 @@ from layouts import (
     ranks_of,
     sentencepiece_like_ours,
 )
+from tokenizers import decoders
 
 import tokenmill
 from tokenmill import Tokenizer, TokenmillError, UsageError
 from tokenmill.cli import exit_status
 from tokenmill.models import make_model
 from tokenmill.settings.options import MODELS
+from tokenmill.tokenization.encoding import load_encoder
+from tokenmill.tokenization.spec.components import byte_level
+from tokenmill.tokenization.spec.saved import find_saved
 
 CHAT = [{"role": "user", "content": "ciao"}]
 THINKING = ["la ruota<think>gira <|endoftext|></think>"] * 50
@@ -88,6 +93,8 @@ def test_no_merge_is_spent_on_a_special_token_that_is_parsed():
     [
         ({"added_tokens": ["<s>"]}, "both a special and an added token"),
         ({"added_tokens": ["città"]}, "would decode as other text"),
+        ({"special_tokens": ["<città>"]}, "special token '<città>' would decode as other text"),
+        ({"eos_token": "<città>"}, "would decode as other text"),
         ({"added_tokens": [""]}, "cannot hold an empty one"),
         ({"reserved_tokens": 100, "vocab_size": 300}, "at least 361"),
         ({"preset": "decoder", "like": "a"}, "--preset is not an option of --like"),
@@ -97,6 +104,15 @@ def test_no_merge_is_spent_on_a_special_token_that_is_parsed():
 def test_what_is_refused(options, cause):
     with pytest.raises(UsageError, match=cause):
         Tokenizer(**options).train_from_texts(["a"])
+
+
+def test_a_special_token_of_byte_letters_stays_in_an_older_output_or_a_base(tmp_path):
+    Tokenizer(eos_token="<città>", rules=1).train_from_texts(["a"]).save(tmp_path)
+    for option in ("extend", "like"):
+        make_model(**{option: tmp_path}, vocab_size=300).check_trainable()
+        model = make_model(**{option: tmp_path}, vocab_size=300, special_tokens=["<perché>"])
+        with pytest.raises(UsageError, match="would decode as other text"):
+            model.check_trainable()
 
 
 def test_a_chat_template_is_known_by_its_content(tmp_path):
@@ -153,6 +169,19 @@ def test_ranks_are_saved_if_tiktoken_gives_the_same_ids(tmp_path, texts, options
         assert Tokenizer.from_file(tmp_path / "tokenizer.tiktoken").encode_batch(texts) == rows
 
 
+@pytest.mark.parametrize("parses", [False, True])
+def test_tiktoken_lists_special_tokens_whether_or_not_they_are_parsed(tmp_path, parses):
+    options = {"preset": "decoder", "added_tokens": ["<think>"], "parse_special_tokens": parses}
+    (tokenizer := Tokenizer(**options).train_from_texts(THINKING)).save(tmp_path)
+    config = json.loads((tmp_path / "tiktoken.json").read_bytes())
+    special = {"<|endoftext|>": 0, "<|im_start|>": 1, "<|im_end|>": 2, "<think>": 3}
+    assert (config["special_tokens"], config["allowed_special"]) == (special, ["<think>"])
+    row = {"parse_special_tokens": parses, "template": False}
+    read = Tokenizer.from_file(tmp_path / "tokenizer.tiktoken").encode(THINKING[0], **row)
+    assert read == tokenizer.encode(THINKING[0], **row)
+    assert (0 in read) == parses
+
+
 def test_ranks_are_not_saved_for_merges_that_tiktoken_would_outdo(tmp_path):
     letters = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
     merges = [("a", "b"), ("b", "c"), ("a", "bc")]
@@ -201,8 +230,9 @@ def test_a_tokenizer_from_sentencepiece_keeps_its_rules(tmp_path, texts, option)
     options = {option: tmp_path, "vocab_size": 500}
     new = pickle.loads(pickle.dumps(Tokenizer(**options).train_from_texts(["nel 2024, x"] * 20)))
     assert new.tokenize("2024,") == ["▁", *"2024,"]
-    with pytest.raises(UsageError, match="puts a space before the text that follows"):
-        Tokenizer(**options, added_tokens=["<think>"]).train_from_texts(["a"])
+    for token in ("<a b>", "<ﬁ>"):
+        with pytest.raises(UsageError, match="puts a space before the text that follows"):
+            Tokenizer(**options, added_tokens=[token]).train_from_texts(["a"])
 
 
 @pytest.mark.parametrize("options", [{"bos_token": "<s>"}, {"model": "unigram"}], ids=str)
@@ -250,6 +280,52 @@ def test_like_gives_what_train_new_from_iterator_gives(tmp_path, texts, make):
     assert like.decode(like.encode("")) == old.decode(old.encode(""))
     assert like.chat_template == old.chat_template
     assert like.special_tokens_map.items() >= old.special_tokens_map.items()
+
+
+@pytest.mark.parametrize(
+    ("option", "make"),
+    [
+        *product(["extend", "like"], [theirs(llama2), ours("sentencepiece-bpe")]),
+        ("like", ours("unigram")),
+    ],
+)
+def test_added_tokens_where_a_space_is_put_before_each_text(tmp_path, texts, option, make):
+    make(texts[:30], base := tmp_path / "old")
+    tags, plain = ["<think>", "</think>"], [*texts[:100], "a</s> <s></s><0x41> <think"]
+    tagged = ["<think>", "la<think>ruota </think> gira", "<think></think><0x41>", "a<think></s> b"]
+    options = {option: base, "vocab_size": 1700, "template": False}
+    corpus = write_corpus(tmp_path / "a.jsonl", plain + tagged)
+    tokenmill.run(corpus, tmp_path, added_tokens=tags, **options)
+
+    new, rows = auto(folder := tmp_path / "tokenizer"), rows_of(tmp_path)
+    as_text = {"add_special_tokens": False, "split_special_tokens": True}
+    assert new(plain + tagged, **as_text)["input_ids"] == rows
+    steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
+    decoder = decoders.Sequence([*steps, decoders.Strip(" ", 1)])  # Llama 2's.
+    for text, row in zip(tagged, rows[len(plain) :], strict=True):
+        tokens = new.convert_ids_to_tokens(row)
+        assert [tokens.count(tag) for tag in tags] == [text.count(tag) for tag in tags]
+        assert decoder.decode(tokens) == text
+        assert "</s>" not in tokens
+    assert load_encoder(find_saved(folder)).backend.word_rule.cuts
+
+    spec, old = (json.loads((f / "tokenizer.json").read_bytes()) for f in (folder, base))
+    spec["pre_tokenizer"] = old["pre_tokenizer"]
+    spec["model"]["ignore_merges"] = False
+    without = tokenizers.Tokenizer.from_str(json.dumps(spec))
+    without.encode_special_tokens = True
+    encoded = without.encode_batch(plain, add_special_tokens=False)
+    assert [each.ids for each in encoded] == rows[: len(plain)]
+
+
+def test_added_tokens_are_refused_where_no_way_is_exact(tmp_path, texts):
+    unreachable, prefixing = (json.loads(make(texts[:9]).to_str()) for make in (llama2, neox))
+    unreachable["model"]["merges"].pop()
+    prefixing["pre_tokenizer"] = byte_level(use_regex=True) | {"add_prefix_space": True}
+    for spec, cause in ((unreachable, "would change the ids of"), (prefixing, "split or respell")):
+        (tmp_path / "tokenizer.json").write_text(json.dumps(spec))
+        with pytest.raises(UsageError, match=cause):
+            make_model(extend=tmp_path, vocab_size=9000, added_tokens=["<a>"]).check_trainable()
 
 
 @pytest.mark.slow

@@ -3,8 +3,9 @@
 import copy
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
+from itertools import filterfalse
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -140,14 +141,13 @@ class Model(ABC):
                 raise UsageError(
                     f"The model has no {role.upper()} token; add one with --{role}-token."
                 )
-        for token in self.added_tokens or ():
-            if token in (*(self.special_tokens or ()), *self.roles.values()):
-                raise UsageError(f"{token!r} cannot be both a special and an added token.")
-            if self.word_rule.in_bytes and not decodes_to_itself(token):
-                raise UsageError(
-                    f"The added token {token!r} would decode as other text, since each of its "
-                    "letters stands for a byte in a byte-level BPE; leave it to be learned."
-                )
+        special = [*(self.special_tokens or ()), *self.roles.values()]
+        for token in filter(special.__contains__, self.added_tokens or ()):
+            raise UsageError(f"{token!r} cannot be both a special and an added token.")
+        self._check_decodable("added", self.added_tokens or (), "leave it to be learned")
+        if self.rules > 1:  # A base's own special tokens stay as they are.
+            given = (self.special_tokens or ()) if self.base else special
+            self._check_decodable("special", given, "choose another spelling")
 
     def ready_made(self) -> Trained | None:
         """The tokenizer, if the options leave nothing to learn."""
@@ -156,6 +156,14 @@ class Model(ABC):
     def from_vocab(self, vocab: dict[str, int], merges: Merges) -> Trained:
         """A tokenizer of this kind, with a vocabulary that is given."""
         raise UsageError("This model cannot be built from a vocabulary; load its files instead.")
+
+    def _check_decodable(self, kind: str, tokens: Iterable[str], way_out: str) -> None:
+        for token in filterfalse(decodes_to_itself, tokens):
+            if self.word_rule.in_bytes:
+                raise UsageError(
+                    f"The {kind} token {token!r} would decode as other text, since each of its "
+                    f"letters stands for a byte in a byte-level BPE; {way_out}."
+                )
 
     def _require_size(self, least: int, purpose: str) -> None:
         if self.vocab_size is not None and self.vocab_size < least:

@@ -1,22 +1,23 @@
 """What `--extend` and `--like` share: a model that starts from someone's tokenizer."""
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from tokenmill.errors import UsageError
 from tokenmill.kernels.pair_split import Neighbours
 from tokenmill.kernels.utf8 import code_points, spell
+from tokenmill.models import isolated
 from tokenmill.models.base import Model
 from tokenmill.models.sentencepiece_rules import follows_rules_of
 from tokenmill.tokenization.encoding import RowOptions, load_encoder
 from tokenmill.tokenization.encoding.json_backend import JsonBackend
 from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.folder import CONFIG, ROWS_END_IN_EOS, SPEC, Saved, as_json
+from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.spec.saved import find_saved
 from tokenmill.tokenization.words import WordRule
 
@@ -42,18 +43,22 @@ class Derived(Model):
 
     def check_trainable(self) -> None:
         super().check_trainable()
-        rule = self.word_rule
-        steps = (*rule.normalizers, *rule.pre_tokenizers)
-        if self.added_tokens and any(
-            step.get("prepend")
-            or step.get("add_prefix_space")
-            or step.get("prepend_scheme") == "always"
-            for step in steps
-        ):
-            raise UsageError(
-                f"{self.base.name} puts a space before the text that follows an added token, which "
-                "would change the documents. Give such tokens as --special-tokens."
-            )
+        if tokens := self._isolated:
+            isolated.check_whole(tokens, self.word_rule, self.base.name)
+
+    def new_tokens(self, known: Collection[str]) -> list[Spec]:
+        # In counting, the space that is put after an added token takes the place of any real one.
+        spaced = self._isolated
+        return [each | {"rstrip": each["content"] in spaced} for each in super().new_tokens(known)]
+
+    @property
+    def _old(self) -> JsonBackend:
+        return self._backend(self.base)
+
+    @property
+    def _isolated(self) -> list[str]:
+        """The added tokens that are saved as ordinary ones, which a pre-tokenizer isolates."""
+        return list(self.added_tokens or ()) * isolated.prepends_a_space(self._old.word_rule)
 
     def _load_base(self, source: str) -> bool:
         """Returns whether a tokenizer.json can express it."""
@@ -71,8 +76,11 @@ class Derived(Model):
         assert isinstance(backend, JsonBackend)
         return backend
 
-    def _with_ends(self, saved: Saved) -> Saved:
-        """The tokenizer, with the template that `add_bos` and `add_eos` ask for."""
+    def _as_asked(self, saved: Saved) -> Saved:
+        """The tokenizer, with any isolated tokens, and the template that the options ask for."""
+        if tokens := self._isolated:
+            spec = isolated.isolating(saved.json(SPEC), tokens, self.word_rule)
+            saved = Saved(saved.files | {SPEC: as_json(spec)})
         if self.add_bos is None and self.add_eos is None:
             return saved
         config = saved.json(CONFIG)
@@ -106,7 +114,9 @@ def rule_to_train_by(base: JsonBackend) -> WordRule:
 def rules_of(base: JsonBackend) -> Callable[[str], bool] | None:
     """A test of new tokens, if the old BPE is SentencePiece's and so splits only at spaces."""
     rule, model = rule_to_train_by(base), base.spec["model"]
-    if not (rule.last_split or any(step["type"] == "Metaspace" for step in rule.pre_tokenizers)):
+    has_metaspace = any(step["type"] == "Metaspace" for step in rule.pre_tokenizers)
+    has_isolated_tokens = model.get("ignore_merges") and model["fuse_unk"]
+    if not (rule.last_split or has_metaspace or has_isolated_tokens):
         return None
     return follows_rules_of(
         base.token_of(n) or "" for n in np.unique(model["merges"][:, 2]).tolist()

@@ -19,7 +19,7 @@ from tokenmill.kernels.lattice import BARRIER
 from tokenmill.kernels.ragged import Array, Ragged, ragged
 from tokenmill.kernels.tally import tally_rows
 from tokenmill.kernels.utf8 import strings_of
-from tokenmill.models import bpe_trainer, characters
+from tokenmill.models import bpe_trainer, characters, isolated
 from tokenmill.models.base import MOST_UNKNOWN, Advance, Trained
 from tokenmill.models.derived import Derived, rule_to_train_by, rules_of
 from tokenmill.tokenization.encoding.json_backend import JsonBackend
@@ -71,6 +71,8 @@ class ExtendedBpe(Derived):
             name = self.base.name
             raise UsageError(f"--extend needs a --vocab-size over the {old:,} tokens of {name}.")
         self._require_size(self._start.vocab_size, "the old tokens and those that are given")
+        if self._isolated:
+            isolated.check_reachable(self._old, self.base.name)
 
     def count_pairs(self, words: WordCounts) -> Array:
         alphabet = _alphabet(self._start)
@@ -85,7 +87,7 @@ class ExtendedBpe(Derived):
         known = None if new_characters else pairs
         vocab, merges = bpe_trainer.learn_merges(words, known, _alphabet(base), limits, advance)
         learned = [token for token, number in vocab.items() if number >= base.vocab_size]
-        files = self._with_ends(_grown(base, learned, merges)).files
+        files = self._as_asked(_grown(base, learned, merges)).files
         origins = as_json(_old_ids(old, vocab, merges, set(new_characters)))
         return Trained(Saved(files | {NEW_TOKENS: origins}), base.vocab_size + len(learned))
 
@@ -94,6 +96,11 @@ class ExtendedBpe(Derived):
         """The old tokenizer, with the special and added tokens that the options give."""
         old, added = self._backend(self.base), self._new_added_tokens()
         return self._backend(_with_added(old, json.dumps(added))) if added else old
+
+    @property
+    def _isolated(self) -> list[str]:
+        old = {token["content"] for token in self._old.spec["added_tokens"]}
+        return [token for token in super()._isolated if token not in old]
 
     def _new_added_tokens(self) -> list[Spec]:
         old = self._backend(self.base)

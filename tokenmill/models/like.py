@@ -18,7 +18,6 @@ from tokenmill.models.derived import Derived, rule_to_train_by, rules_of
 from tokenmill.models.special import WithSpecialTokens
 from tokenmill.models.unigram import Unigram
 from tokenmill.models.word import Word
-from tokenmill.tokenization.encoding.json_backend import JsonBackend
 from tokenmill.tokenization.encoding.word_models import BYTE_TOKENS
 from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.byte_level import CHARACTERS
@@ -64,11 +63,9 @@ class Like(Derived):
         return self._learner().memory
 
     def check_trainable(self) -> None:
+        if given := [*(self.special_tokens or ()), *(self.added_tokens or ())]:
+            self._learner().check_spellings(given)
         super().check_trainable()
-        if self.special_tokens or self.added_tokens:
-            self._learner().check_spellings(
-                [*(self.special_tokens or ()), *(self.added_tokens or ())]
-            )
 
     def count_pairs(self, words: WordCounts) -> Array:
         return self._learner().count_pairs(words)
@@ -94,10 +91,6 @@ class Like(Derived):
         if is_bpe:
             return self._graft({"vocab": vocab, "merges": merges}, bpe_files(vocab, merges))
         return self._graft({"vocab": vocab}, {})
-
-    @property
-    def _old(self) -> JsonBackend:
-        return self._backend(self.base)
 
     def _added_tokens(self) -> list[Spec]:
         """In order of id, which they do not have yet: the old special tokens, then the new."""
@@ -162,7 +155,7 @@ class Like(Derived):
         config = {key: value for key, value in old.config().items() if not key.endswith(_OLD_IDS)}
         files |= {name: data for name, data in old.files.items() if name == CHAT_TEMPLATE}
         saved = Saved(files | {SPEC: as_json(new), CONFIG: as_json(config, 2)})
-        return Trained(self._with_ends(saved), len(ids))
+        return Trained(self._as_asked(saved), len(ids))
 
 
 def _template_tokens(processor: Spec | None) -> Iterator[str]:

@@ -36,8 +36,8 @@ class WithSpecialTokens(Model):
             raise UsageError("This model needs an --unk-token.")
 
     def check_trainable(self) -> None:
-        super().check_trainable()
         self.check_spellings(self.all_special_tokens if self.rules > 1 else [])
+        super().check_trainable()
 
     def check_spellings(self, special: Iterable[str]) -> None:
         for token in special:
