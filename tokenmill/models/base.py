@@ -119,9 +119,8 @@ class Model(ABC):
             config = saved.json(CONFIG) | {ROWS_END_IN_EOS: True}
             saved = Saved(saved.files | {CONFIG: as_json(config, 2)})
         if self.word_rule.in_bytes:
-            saved = Saved(
-                saved.files | tiktoken_files(JsonBackend(saved, parse_special_tokens=False))
-            )
+            backend = JsonBackend(saved, parse_special_tokens=False)
+            saved = Saved(saved.files | tiktoken_files(backend))
         return trained._replace(saved=saved)
 
     def new_tokens(self, known: Collection[str]) -> list[Spec]:

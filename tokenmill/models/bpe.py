@@ -20,19 +20,11 @@ from tokenmill.kernels.utf8 import code_points
 from tokenmill.models import bpe_trainer, characters
 from tokenmill.models.base import Advance, Trained
 from tokenmill.models.special import WithSpecialTokens
-from tokenmill.tokenization import assembly
 from tokenmill.tokenization.encoding.word_models import character_ids
 from tokenmill.tokenization.spec import components
-from tokenmill.tokenization.spec.folder import Saved
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.spec.roles import BERT_ROLES
-from tokenmill.tokenization.spec.vocab_files import (
-    Merges,
-    bpe_files,
-    numbered,
-    size_of,
-    with_tokens,
-)
+from tokenmill.tokenization.spec.vocab_files import Merges, bpe_files, numbered, with_tokens
 from tokenmill.tokenization.words import WordRule
 
 _USUAL_ALPHABET = 1000
@@ -84,13 +76,8 @@ class Bpe(WithSpecialTokens):
         return self.from_vocab(*self.learn(words, pairs, advance))
 
     def learn(
-        self,
-        words: Sequence[WordCounts],
-        pairs: Array,
-        advance: Advance,
-        allows: Callable[[str], bool] | None = None,
+        self, words: Sequence[WordCounts], pairs: Array, advance: Advance
     ) -> tuple[dict[str, int], Merges]:
-        """The vocabulary and the merges. `allows` is a test that each new token must pass."""
         counts = characters.count_characters(words)
         vocab = self._first_tokens(words, counts)
         purpose = "this text's alphabet (--limit-alphabet makes it smaller, and more text unknown)"
@@ -104,29 +91,28 @@ class Bpe(WithSpecialTokens):
             list(vocab), Speller(ids, False, unknown()).spell, self.prefix
         )
         limits = bpe_trainer.Limits(
-            self.vocab_size, self.min_frequency, self.max_token_length, allows
+            self.vocab_size, self.min_frequency, self.max_token_length, self._allows()
         )
         return bpe_trainer.learn_merges(words, known, alphabet, limits, advance)
 
     def from_vocab(self, vocab: dict[str, int], merges: Merges, **options: int) -> Trained:
         """`options` go into the `model` of the tokenizer.json."""
-        vocab, roles = with_tokens(vocab, self.fixed_tokens), self.roles
-        model, companions = self._model(vocab, merges)
+        model, companions = self._model(with_tokens(vocab, self.fixed_tokens), merges)
+        model |= {"unk_token": self.roles.get("unk"), "continuing_subword_prefix": self.prefix}
         decoder = {"type": "WordPiece", "prefix": self.prefix, "cleanup": True}
-        files = assembly.assemble(
-            rule=self.word_rule,
-            model=model
-            | options
-            | {"unk_token": roles["unk"], "continuing_subword_prefix": self.prefix},
-            added_tokens=self._added_tokens(vocab),
-            post_processor=components.template(vocab, **self.template),
+        return self._assemble(
+            model | options,
+            companions,
             decoders=(decoder,) if self.prefix else (),
-            roles={BERT_ROLES.get(role, role): token for role, token in roles.items()},
+            roles={BERT_ROLES.get(role, role): token for role, token in self.roles.items()},
             model_input_names=["input_ids", "token_type_ids", "attention_mask"],
             do_lower_case=self.lowercase,
             strip_accents=self.strip_accents,
         )
-        return Trained(Saved(files | companions), size_of(vocab))
+
+    def _allows(self) -> Callable[[str], bool] | None:
+        """Any test that each new token must pass."""
+        return None
 
     def _model(self, vocab: dict[str, int], merges: Merges) -> tuple[Spec, dict[str, bytes]]:
         if not all(right.startswith(self.prefix) for _, right in merges):

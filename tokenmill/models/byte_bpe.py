@@ -7,6 +7,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 from tokenmill.counts.word_counts import WordCounts
@@ -15,20 +16,12 @@ from tokenmill.kernels.spelling import Speller, unknown
 from tokenmill.models import bpe_trainer
 from tokenmill.models.base import Advance, Trained
 from tokenmill.models.special import WithSpecialTokens
-from tokenmill.tokenization import assembly
 from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.byte_level import CHARACTERS, byte_ids
-from tokenmill.tokenization.spec.folder import ROWS_END_IN_EOS, Saved
 from tokenmill.tokenization.spec.patterns import byte_level_steps
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.spec.regex_dialect import checked_regex
-from tokenmill.tokenization.spec.vocab_files import (
-    Merges,
-    bpe_files,
-    numbered,
-    size_of,
-    with_tokens,
-)
+from tokenmill.tokenization.spec.vocab_files import Merges, bpe_files, numbered, with_tokens
 from tokenmill.tokenization.words import WordRule
 
 
@@ -57,12 +50,17 @@ class ByteBpe(WithSpecialTokens):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require_size(len(self._alphabet().tokens), "the 256 bytes and the special tokens")
-        self._regex()
+        _ = self.word_rule  # Checks the regex.
+        # A decoder's documents end in EOS, but a prompt that did would end the generation.
+        if "eos" in self.roles and "bos" not in self.roles:
+            object.__setattr__(self, "is_decoder", True)
 
-    @property
+    @cached_property
     def word_rule(self) -> WordRule:
+        pattern = None if self.pattern == "gpt2" else self.pattern
+        regex = checked_regex(self.regex, pattern, as_it_is=self.rules == 1)
         steps: list[Spec] = [{"type": "Digits", "individual_digits": True}] * self.split_digits
-        steps += byte_level_steps(self.pattern, self._regex())
+        steps += byte_level_steps(self.pattern, regex)
         return WordRule(
             ({"type": "NFC"},) * self.nfc, tuple(steps), in_bytes=True, added=self.added
         )
@@ -72,24 +70,16 @@ class ByteBpe(WithSpecialTokens):
         return bpe_trainer.count_pairs(words, spell, len(tokens))
 
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
-        return self.from_vocab(*self.learn(words, pairs, advance))
-
-    def learn(
-        self, words: Sequence[WordCounts], pairs: Array, advance: Advance
-    ) -> tuple[dict[str, int], Merges]:
         limits = bpe_trainer.Limits(self.vocab_size, self.min_frequency, self.max_token_length)
-        return bpe_trainer.learn_merges(words, pairs, self._alphabet(), limits, advance)
+        learned = bpe_trainer.learn_merges(words, pairs, self._alphabet(), limits, advance)
+        return self.from_vocab(*learned)
 
     def from_vocab(self, vocab: dict[str, int], merges: Merges) -> Trained:
         vocab, roles = with_tokens(vocab, self.fixed_tokens), self.roles
-        # A decoder's documents end in EOS, but a prompt that did would end the generation.
-        is_decoder = self.add_eos is None and "eos" in roles and "bos" not in roles
-        template = {} if is_decoder else self.template
-        post_processor = components.template(vocab, **template)
-        config: dict[str, Any] = {ROWS_END_IN_EOS: True} if is_decoder else {}
-        if template.keys() == {"bos", "eos"}:
+        parts: dict[str, Any] = {"decoders": (components.byte_level(use_regex=True),)}
+        if self.template.keys() == {"bos", "eos"}:
             bos, eos = roles["bos"], roles["eos"]
-            post_processor = {
+            parts["post_processor"] = {
                 "type": "RobertaProcessing",
                 "sep": [eos, vocab[eos]],
                 "cls": [bos, vocab[bos]],
@@ -97,25 +87,11 @@ class ByteBpe(WithSpecialTokens):
                 "add_prefix_space": False,
             }
             # BartTokenizer imposes GPT-2's word rule, and adds a token for each missing role.
-            if (
-                self.word_rule.name == ByteBpe().word_rule.name
-                and roles.keys() == self.DEFAULT_ROLES.keys()
-            ):
-                config = {"tokenizer_class": "BartTokenizer", "cls_token": bos, "sep_token": eos}
-        files = assembly.assemble(
-            rule=self.word_rule,
-            model={"type": "BPE", "vocab": vocab, "merges": merges},
-            added_tokens=self._added_tokens(vocab),
-            post_processor=post_processor,
-            decoders=(components.byte_level(use_regex=True),),
-            roles=roles,
-            **config,
-        )
-        return Trained(Saved(files | bpe_files(vocab, merges)), size_of(vocab))
-
-    def _regex(self) -> str | None:
-        pattern = None if self.pattern == "gpt2" else self.pattern
-        return checked_regex(self.regex, pattern, as_it_is=self.rules == 1)
+            is_gpt2 = self.word_rule.name == ByteBpe().word_rule.name
+            if is_gpt2 and roles.keys() == self.DEFAULT_ROLES.keys():
+                parts |= {"tokenizer_class": "BartTokenizer", "cls_token": bos, "sep_token": eos}
+        model = {"type": "BPE", "vocab": vocab, "merges": merges}
+        return self._assemble(model, bpe_files(vocab, merges), **parts)
 
     def _alphabet(self) -> bpe_trainer.Alphabet:
         vocab = numbered([*self.fixed_tokens, *sorted(CHARACTERS)])

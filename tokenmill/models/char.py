@@ -4,7 +4,7 @@ import string
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from tokenmill.counts.word_counts import WordCounts
 from tokenmill.errors import UsageError
@@ -27,6 +27,10 @@ class Char(Word):
     """`--model char`."""
 
     DEFAULT_TEMPLATE: ClassVar = ("eos",)
+    PARTS: ClassVar = {
+        "decoders": ({"type": "Fuse"},),
+        "model_input_names": ["input_ids", "token_type_ids", "attention_mask"],
+    }
 
     vocab: Path | None = None
 
@@ -51,9 +55,3 @@ class Char(Word):
 
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
         return self.ready_made() or super().train(words, pairs, advance)
-
-    def _particulars(self) -> dict[str, Any]:
-        return {
-            "decoders": ({"type": "Fuse"},),
-            "model_input_names": ["input_ids", "token_type_ids", "attention_mask"],
-        }

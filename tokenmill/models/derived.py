@@ -39,7 +39,7 @@ class Derived(Model):
 
     @property
     def roles(self) -> dict[str, str]:
-        return {role: token for role, (token, _) in self._backend(self.base).special_tokens.items()}
+        return {role: token for role, (token, _) in self._old.special_tokens.items()}
 
     def check_trainable(self) -> None:
         super().check_trainable()

@@ -49,10 +49,7 @@ class ExtendedBpe(Derived):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (
-            not self._load_base(self.extend)
-            or self._backend(self.base).spec["model"]["type"] != "BPE"
-        ):
+        if not self._load_base(self.extend) or self._old.spec["model"]["type"] != "BPE":
             raise UsageError(f"{self.base.name}: only a BPE can be extended.")
         self._new_added_tokens()
 
@@ -66,8 +63,7 @@ class ExtendedBpe(Derived):
 
     def check_trainable(self) -> None:
         super().check_trainable()
-        old = self._backend(self.base).vocab_size
-        if (self.vocab_size or 0) <= old:
+        if (self.vocab_size or 0) <= (old := self._old.vocab_size):
             name = self.base.name
             raise UsageError(f"--extend needs a --vocab-size over the {old:,} tokens of {name}.")
         self._require_size(self._start.vocab_size, "the old tokens and those that are given")
@@ -79,7 +75,7 @@ class ExtendedBpe(Derived):
         return bpe_trainer.count_pairs(words, alphabet.spell, len(alphabet.tokens))
 
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
-        old, start = self._backend(self.base), self._start
+        old, start = self._old, self._start
         new_characters = self._new_characters(start, words)
         base = self._backend(_grown(start, new_characters)) if new_characters else start
         _check_unknown_share(base, words)
@@ -94,8 +90,8 @@ class ExtendedBpe(Derived):
     @property
     def _start(self) -> JsonBackend:
         """The old tokenizer, with the special and added tokens that the options give."""
-        old, added = self._backend(self.base), self._new_added_tokens()
-        return self._backend(_with_added(old, json.dumps(added))) if added else old
+        added = self._new_added_tokens()
+        return self._backend(_with_added(self._old, json.dumps(added))) if added else self._old
 
     @property
     def _isolated(self) -> list[str]:
@@ -103,7 +99,7 @@ class ExtendedBpe(Derived):
         return [token for token in super()._isolated if token not in old]
 
     def _new_added_tokens(self) -> list[Spec]:
-        old = self._backend(self.base)
+        old = self._old
         is_special = {token["content"]: token["special"] for token in old.spec["added_tokens"]}
         for token in self.special_tokens or ():
             if old.id_of(token) is not None and not is_special.get(token):
@@ -120,10 +116,8 @@ class ExtendedBpe(Derived):
         model = base.spec["model"]
         if base.word_rule.in_bytes or model["end_of_word_suffix"]:
             return []
-        counts, prefix = (
-            characters.count_characters(words),
-            model["continuing_subword_prefix"] or "",
-        )
+        counts = characters.count_characters(words)
+        prefix = model["continuing_subword_prefix"] or ""
         commonest = characters.commonest_first(counts)
         room = (self.vocab_size or 0) - base.vocab_size
         if model["byte_fallback"]:
@@ -158,16 +152,13 @@ def _check_unknown_share(base: JsonBackend, words: Sequence[WordCounts]) -> None
 
 
 def _grown(
-    base: JsonBackend,
-    tokens: Sequence[str] = (),
-    new_merges: Merges = (),
-    added: Sequence[Spec] = (),
+    base: JsonBackend, tokens: Sequence[str], new_merges: Merges = (), added: Sequence[Spec] = ()
 ) -> Saved:
+    """The tokenizer with more tokens and merges. `added` has the entries of any added tokens."""
     # Added tokens join the model, or the library would number them after the new ones.
-    vocab = _old_vocab(base)
-    lacking = [
-        token for token in (*(each["content"] for each in added), *tokens) if token not in vocab
-    ]
+    old_added = {token["content"]: token["id"] for token in base.spec["added_tokens"]}
+    vocab = base.spec["model"]["vocab"] | old_added
+    lacking = [token for token in tokens if token not in vocab]
     vocab |= {token: number for number, token in enumerate(lacking, base.vocab_size)}
     added = [*base.spec["added_tokens"], *(each | {"id": vocab[each["content"]]} for each in added)]
     merges = [*spelled_out(base.spec["model"])["merges"], *new_merges]
@@ -183,7 +174,8 @@ def _grown(
 @functools.lru_cache(maxsize=1)
 def _with_added(base: JsonBackend, added: str) -> Saved:
     """`added` is a list of added tokens, in JSON. The config names any role that they take."""
-    saved = _grown(base, added=json.loads(added))
+    entries = json.loads(added)
+    saved = _grown(base, [each["content"] for each in entries], added=entries)
     roles = JsonBackend(saved, parse_special_tokens=False).special_tokens
     new = {f"{role}_token": roles[role][0] for role in roles if role not in base.special_tokens}
     return Saved(saved.files | {CONFIG: as_json(saved.json(CONFIG) | new, 2)})
@@ -206,22 +198,14 @@ def _old_ids(
     return ids
 
 
-def _old_vocab(base: JsonBackend) -> dict[str, int]:
-    added = {token["content"]: token["id"] for token in base.spec["added_tokens"]}
-    return dict(base.spec["model"]["vocab"]) | added
-
-
 @functools.lru_cache(maxsize=1)
 def _alphabet(base: JsonBackend) -> bpe_trainer.Alphabet:
-    model, vocab = base.spec["model"], _old_vocab(base)
-    tokens = [""] * base.vocab_size
-    for token, number in vocab.items():
-        tokens[number] = token
+    model, tokens = base.spec["model"], [base.token_of(n) or "" for n in range(base.vocab_size)]
 
     # The unknown token and the byte tokens do not spell their text, so nothing merges with them.
     symbols = np.arange(len(tokens), dtype=np.uint32)
     stand_ins = [model["unk_token"], *(BYTE_TOKENS if model["byte_fallback"] else ())]
-    symbols[[vocab[token] for token in stand_ins if token in vocab]] = BARRIER
+    symbols[[n for n in map(base.id_of, stand_ins) if n is not None]] = BARRIER
 
     def spell(words: Ragged) -> Ragged:
         ids = base.tokenize(words)

@@ -3,7 +3,7 @@
 One of our own models learns the vocabulary, from the words that the old tokenizer's rule finds.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -18,6 +18,7 @@ from tokenmill.models.derived import Derived, rule_to_train_by, rules_of
 from tokenmill.models.special import WithSpecialTokens
 from tokenmill.models.unigram import Unigram
 from tokenmill.models.word import Word
+from tokenmill.tokenization.encoding.json_backend import JsonBackend
 from tokenmill.tokenization.encoding.word_models import BYTE_TOKENS
 from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.byte_level import CHARACTERS
@@ -34,7 +35,16 @@ _OLD_IDS = ("added_tokens_decoder", "vocab_size", "_token_id")
 
 @dataclass(frozen=True, kw_only=True)
 class _AnyBpe(Bpe):
+    """A BPE over characters, or a WordPiece, to take the place of the `old` one."""
+
     NEEDS_UNKNOWN: ClassVar = False
+
+    old: JsonBackend
+
+    def _allows(self) -> Callable[[str], bool] | None:
+        # SentencePiece's rules are in no file, but its tokens show which characters may join.
+        rule, model = rule_to_train_by(self.old), self.old.spec["model"]
+        return rules_of(self.old) if rule.last_split or model.get("fuse_unk") else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,24 +83,10 @@ class Like(Derived):
     def train_weighted(
         self, words: Sequence[WordCounts], pairs: Array, advance: Advance, units: Units
     ) -> Trained:
-        if isinstance(learner := self._learner(), Unigram):
-            return self._graft_from(learner.train_weighted(words, pairs, advance, units))
-        return super().train_weighted(words, pairs, advance, units)
+        return self._graft(self._learner().train_weighted(words, pairs, advance, units))
 
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
-        learner, is_bpe = self._learner(), self._old.spec["model"]["type"] == "BPE"
-        if isinstance(learner, ByteBpe):
-            vocab, merges = learner.learn(words, pairs, advance)
-        elif isinstance(learner, Bpe):
-            # SentencePiece's rules are in no file, but its tokens show which characters may join.
-            is_converted = self.word_rule.last_split or self._old.spec["model"].get("fuse_unk")
-            allows = rules_of(self._old) if is_converted else None
-            vocab, merges = learner.learn(words, pairs, advance, allows)
-        else:
-            return self._graft_from(learner.train(words, pairs, advance))
-        if is_bpe:
-            return self._graft({"vocab": vocab, "merges": merges}, bpe_files(vocab, merges))
-        return self._graft({"vocab": vocab}, {})
+        return self._graft(self._learner().train(words, pairs, advance))
 
     def _added_tokens(self) -> list[Spec]:
         """In order of id, which they do not have yet: the old special tokens, then the new."""
@@ -114,10 +110,8 @@ class Like(Derived):
     def _learner(self) -> WithSpecialTokens:
         """The model that learns the vocabulary. It takes every fixed token for a special one."""
         model, rule = self._old.spec["model"], self._old.word_rule
-        fixed, falls_back = (
-            [each["content"] for each in self._added_tokens()],
-            model.get("byte_fallback"),
-        )
+        fixed = [each["content"] for each in self._added_tokens()]
+        falls_back = model.get("byte_fallback")
         common: dict[str, Any] = {"vocab_size": self.vocab_size, "unk_token": self._unknown()}
         if model["type"] == "Unigram":
             common |= {"byte_fallback": falls_back, "split_digits": False}
@@ -131,19 +125,18 @@ class Like(Derived):
             return ByteBpe(**common)
         has_bytes = any(step["type"] == "ByteLevel" for step in rule.pre_tokenizers)
         return _AnyBpe(
+            old=self._old,
             prefix=model["continuing_subword_prefix"] or "",
             initial_alphabet=tuple(CHARACTERS) * has_bytes,
             limit_alphabet=self.limit_alphabet or (None if falls_back else CODE_POINTS),
             **common,
         )
 
-    def _graft_from(self, trained: Trained) -> Trained:
-        model = trained.saved.json(SPEC)["model"]
-        return self._graft({key: model[key] for key in ("vocab", "unk_id") if key in model}, {})
-
-    def _graft(self, learned: Spec, files: dict[str, bytes]) -> Trained:
-        """The old tokenizer, with what was learned in its model, and new ids throughout."""
-        spec, vocab = self._old.spec, learned["vocab"]
+    def _graft(self, trained: Trained) -> Trained:
+        """The old tokenizer, with what the learner learned in its model, and new ids throughout."""
+        spec, model = self._old.spec, trained.saved.json(SPEC)["model"]
+        learned = {key: model[key] for key in spec["model"].keys() & {"vocab", "merges", "unk_id"}}
+        vocab = learned["vocab"]
         ids = vocab if isinstance(vocab, dict) else {piece: n for n, (piece, _) in enumerate(vocab)}
         added = [token | {"id": ids[token["content"]]} for token in self._added_tokens()]
         new = spec | {
@@ -153,6 +146,7 @@ class Like(Derived):
         }
         old = Saved(self._old.complete_files())
         config = {key: value for key, value in old.config().items() if not key.endswith(_OLD_IDS)}
+        files = bpe_files(vocab, learned["merges"]) if "merges" in learned else {}
         files |= {name: data for name, data in old.files.items() if name == CHAT_TEMPLATE}
         saved = Saved(files | {SPEC: as_json(new), CONFIG: as_json(config, 2)})
         return Trained(self._as_asked(saved), len(ids))

@@ -13,12 +13,9 @@ class SentencePieceBpe(SentencePieceModel):
 
     MODEL_TYPE: ClassVar = "bpe"
     LONGEST_WORD: ClassVar = 1 << 15  # The library numbers positions in 16 bits.
+    memory = 100, 40
 
     vocab_size: int = 32_000
-
-    @property
-    def memory(self) -> tuple[int, int]:
-        return 100, 40
 
     def _progress(self, line: str) -> int | None:
         merged = re.search(r"Merged: freq=\d+ merges=(\d+)", line)

@@ -54,11 +54,8 @@ def simplify(words: Sequence[WordCounts], options: Mapping[str, Any], longest: i
 
 
 def _meta_pieces(options: Mapping[str, Any]) -> list[str]:
-    pieces = [
-        options[f"{role}_piece"]
-        for role in ("pad", "unk", "bos", "eos")
-        if options[f"{role}_id"] >= 0
-    ]
+    roles = (role for role in ("pad", "unk", "bos", "eos") if options[f"{role}_id"] >= 0)
+    pieces = [options[f"{role}_piece"] for role in roles]
     return [*pieces, *options.get("control_symbols", ()), *options.get("user_defined_symbols", ())]
 
 

@@ -31,8 +31,8 @@ from tokenmill.tokenization.spec.folder import Saved
 from tokenmill.tokenization.words import WordRule
 from tokenmill.tokenization.words.normalizers import SENTENCEPIECE
 
-_THREADS = 4
-"""Fixed, because the library's floating-point sums depend on the number of threads."""
+_FIXED_OPTIONS = {"hard_vocab_limit": False, "num_threads": 4}
+"""The library's floating-point sums depend on the number of threads."""
 _SCORE_STEP = 1 / 128
 """Sums of such scores are exact, so SentencePiece's 32 bits and `tokenizers`' 64 choose alike."""
 _RUNS = "allow_whitespace_only_pieces"
@@ -83,14 +83,11 @@ class SentencePieceModel(WithSpecialTokens):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (passed := (self.sentencepiece or {}).get(_RUNS)) is not None:
-            object.__setattr__(self, _RUNS, str(passed).lower() == "true" or self._has_runs or None)
-        check_passed_options({k: v for k, v in (self.sentencepiece or {}).items() if k != _RUNS})
-        if (
-            not self.model_prefix
-            or Path(self.model_prefix).name != self.model_prefix
-            or self.model_prefix[0] == "."
-        ):
+        passed, name = dict(self.sentencepiece or {}), self.model_prefix
+        if (runs := passed.pop(_RUNS, None)) is not None:
+            object.__setattr__(self, _RUNS, str(runs).lower() == "true" or self._has_runs or None)
+        check_passed_options(passed)
+        if not name or Path(name).name != name or name[0] == ".":
             raise UsageError("--model-prefix takes a file name, with no folder.")
         if not all(re.fullmatch(r"(?:[^\s▁]|[\t\n\r])+", symbol) for symbol in self._symbols):
             raise UsageError(
@@ -119,9 +116,8 @@ class SentencePieceModel(WithSpecialTokens):
     def check_trainable(self) -> None:
         super().check_trainable()
         if self.sentencepiece or self._symbols:
-            trial = replace(
-                self, sentencepiece=(self.sentencepiece or {}) | {"hard_vocab_limit": False}
-            )
+            passed = (self.sentencepiece or {}) | {"hard_vocab_limit": False}
+            trial = replace(self, sentencepiece=passed)
             try:
                 trial._train(WordCounts.from_dict({"▁a": 2}), lambda done: None)
             except TokenmillError as error:
@@ -170,11 +166,7 @@ class SentencePieceModel(WithSpecialTokens):
 
     def _options(self) -> dict[str, Any]:
         options = {name: getattr(self, name) for name in _OWN_OPTIONS}
-        options |= {
-            "model_type": self.MODEL_TYPE,
-            "hard_vocab_limit": False,
-            "num_threads": _THREADS,
-        }
+        options |= {"model_type": self.MODEL_TYPE, **_FIXED_OPTIONS}
         special, roles = self.all_special_tokens, self.roles
         first_roles: dict[str, str] = {}
         for role, default in self.DEFAULT_ROLES.items():
@@ -182,13 +174,9 @@ class SentencePieceModel(WithSpecialTokens):
             # Where one token has two roles, the library takes the id for the first alone.
             is_first = role in roles and first_roles.setdefault(roles[role], role) == role
             options[f"{role}_id"] = special.index(roles[role]) if is_first else -1
-        role_tokens = [roles.get(role) for role in self.DEFAULT_ROLES]
-        lists = {
-            "control_symbols": [
-                each for each in special if each not in (*role_tokens, *self._symbols)
-            ],
-            "user_defined_symbols": self._symbols,
-        }
+        taken = [*map(roles.get, self.DEFAULT_ROLES), *self._symbols]
+        control = [token for token in special if token not in taken]
+        lists = {"control_symbols": control, "user_defined_symbols": self._symbols}
         options |= {name: items for name, items in lists.items() if items}
         options |= (self.sentencepiece or {}) | ({_RUNS: True} if self._has_runs else {})
         # In text with few spaces the marker is too rare to keep, and its bytes decode as `▁`.

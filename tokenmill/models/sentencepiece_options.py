@@ -1,5 +1,6 @@
 """Which of SentencePiece's trainer options can be passed through."""
 
+import re
 from collections.abc import Mapping
 
 from tokenmill.errors import UsageError, suggest
@@ -8,39 +9,21 @@ from tokenmill.settings.options import OPTIONS
 from tokenmill.tokenization.sentencepiece_proto import NormalizerSpec, TrainerSpec
 
 _REFUSED = {
-    "--special-tokens and the options for their roles set it": (
-        "control_symbols",
-        *(f"{role}_{part}" for role in ("bos", "eos", "pad", "unk") for part in ("id", "piece")),
+    "control_symbols|(bos|eos|pad|unk)_(id|piece)": (
+        "--special-tokens and the options for their roles set it"
     ),
-    "tokenmill gives the trainer the word counts of all the text": (
-        "input",
-        "input_format",
-        "input_sentence_size",
-        "max_sentence_length",
-        "mining_sentence_size",
-        "self_test_sample_size",
-        "shuffle_input_sentence",
-        "training_sentence_size",
-        "enable_differential_privacy",
-        "differential_privacy_noise_level",
-        "differential_privacy_clipping_threshold",
+    "input.*|.*_sentence(_size|_length)?|self_test_sample_size|.*differential_privacy.*": (
+        "tokenmill gives the trainer the word counts of all the text"
     ),
-    "each word that is counted starts at its one space": (
-        "escape_whitespaces",
-        "pretokenization_delimiter",
-        "split_by_whitespace",
-        "treat_whitespace_as_suffix",
+    "escape_whitespaces|pretokenization_delimiter|split_by_whitespace|treat_whitespace_as_suffix": (
+        "each word that is counted starts at its one space"
     ),
-    "a tokenizer.json cannot apply other rules exactly": (
-        "name",
-        "normalization_rule_tsv",
-        "precompiled_charsmap",
+    "name|normalization_rule_tsv|precompiled_charsmap": (
+        "a tokenizer.json cannot apply other rules exactly"
     ),
-    "--model chooses the trainer, and tokenmill its seeds": (
-        "model_type",
-        "seed_sentencepieces_file",
-    ),
+    "model_type|seed_sentencepieces_file": "--model chooses the trainer, and tokenmill its seeds",
 }
+"""By a pattern of options' names, the reason."""
 _FIELDS = {
     field.name: field for spec in (TrainerSpec, NormalizerSpec) for field in spec.DESCRIPTOR.fields
 }
@@ -55,6 +38,6 @@ def check_passed_options(options: Mapping[str, object]) -> None:
             raise UsageError(f"SentencePiece has no option {name!r}{suggest(name, _FIELDS)}")
         default = _FIELDS[name].default_value
         is_default = isinstance(default, bool) and str(value).lower() == str(default).lower()
-        for reason, names in _REFUSED.items():
-            if name in names and not is_default:
+        for names, reason in _REFUSED.items():
+            if re.fullmatch(names, name) and not is_default:
                 raise UsageError(f"SentencePiece's {name} cannot be passed: {reason}.")

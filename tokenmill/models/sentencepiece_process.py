@@ -37,8 +37,7 @@ def run_trainer(
         process.wait()
     if process.returncode:
         cause = line.strip().rpartition("] ")[2] or line.strip()
-        killed = (
-            "it was killed, perhaps for want of memory" if process.returncode == _KILLED else ""
-        )
-        raise TokenmillError(f"SentencePiece could not train: {killed or cause}")
+        if process.returncode == _KILLED:
+            cause = "it was killed, perhaps for want of memory"
+        raise TokenmillError(f"SentencePiece could not train: {cause}")
     return (folder / "trained.model").read_bytes()

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from tokenmill.errors import UsageError
-from tokenmill.models.base import Model
+from tokenmill.models.base import Model, Trained
+from tokenmill.tokenization import assembly
 from tokenmill.tokenization.spec import components
+from tokenmill.tokenization.spec.folder import Saved
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.spec.roles import GPT2_EOS, USUAL_SPELLINGS, usual_tokens
+from tokenmill.tokenization.spec.vocab_files import size_of
 from tokenmill.tokenization.words.added_tokens import AddedToken, added_tokens_of
 
 
@@ -74,15 +77,9 @@ class WithSpecialTokens(Model):
     @property
     def template(self) -> dict[str, list[str]]:
         """The `bos` and the `eos` that the saved tokenizer puts around a text, if it does."""
-        asked = {
-            "bos": self.add_bos,
-            "eos": bool(self.add_eos) if self.is_decoder else self.add_eos,
-        }
-        used = (
-            role
-            for role, add in asked.items()
-            if add or (add is None and role in self.DEFAULT_TEMPLATE)
-        )
+        asked = {"bos": self.add_bos, "eos": self.add_eos}
+        usual = set(self.DEFAULT_TEMPLATE) - ({"eos"} if self.is_decoder else set())
+        used = (role for role, add in asked.items() if (role in usual if add is None else add))
         return {role: [self.roles[role]] for role in used if role in self.roles}
 
     def _default(self, role: str) -> str:
@@ -101,5 +98,11 @@ class WithSpecialTokens(Model):
         tokens = [components.added_token(token, 0, lstrip=token == mask) for token in named]
         return tokens + self.new_tokens(named)
 
-    def _added_tokens(self, vocab: dict[str, int]) -> list[Spec]:
-        return [token | {"id": vocab[token["content"]]} for token in self._fixed()]
+    def _assemble(self, model: Spec, companions: dict[str, bytes], **parts: Any) -> Trained:
+        """The tokenizer's files. `parts` add to, or replace, the usual arguments of `assemble`."""
+        vocab = model["vocab"]
+        added = [token | {"id": vocab[token["content"]]} for token in self._fixed()]
+        usual = {"post_processor": components.template(vocab, **self.template), "roles": self.roles}
+        parts = usual | parts
+        files = assembly.assemble(rule=self.word_rule, model=model, added_tokens=added, **parts)
+        return Trained(Saved(files | companions), size_of(vocab))

@@ -63,9 +63,8 @@ def _pattern_of(rule: WordRule) -> str | None:
         if to_oniguruma(pattern) == pattern and not NOT_AS_IN_TIKTOKEN.search(pattern):
             table = automaton_of(pattern)
             keeps_all = isinstance(table, Automaton) and table.leaves_no_gap
-            return (
-                pattern if keeps_all and how in (("Isolated", False), ("Removed", True)) else None
-            )
+            if keeps_all and how in (("Isolated", False), ("Removed", True)):
+                return pattern
     return None
 
 

@@ -32,16 +32,13 @@ class Unigram(SentencePieceModel):
 
     MODEL_TYPE: ClassVar = "unigram"
     LONGEST_WORD: ClassVar = 1024  # The time for a word grows as the square of its length.
+    memory = 100, 85
 
     vocab_size: int = 8000
     seed_sentencepiece_size: int = 1_000_000
 
     def _options(self) -> dict[str, Any]:
         return {"shrinking_factor": _SHRINKING_FACTOR} | super()._options()
-
-    @property
-    def memory(self) -> tuple[int, int]:
-        return 100, 85
 
     def train_weighted(
         self, words: Sequence[WordCounts], pairs: Array, advance: Advance, units: Units

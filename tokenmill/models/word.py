@@ -15,11 +15,9 @@ from tokenmill.kernels.utf8 import texts_of
 from tokenmill.models.base import Advance, Trained
 from tokenmill.models.special import WithSpecialTokens
 from tokenmill.settings.options import MAX_VOCAB_SIZE
-from tokenmill.tokenization import assembly
 from tokenmill.tokenization.spec import components
-from tokenmill.tokenization.spec.folder import Saved, as_json
-from tokenmill.tokenization.spec.reference import Spec
-from tokenmill.tokenization.spec.vocab_files import Merges, numbered, size_of, with_tokens
+from tokenmill.tokenization.spec.folder import as_json
+from tokenmill.tokenization.spec.vocab_files import Merges, numbered, with_tokens
 from tokenmill.tokenization.words import WordRule
 from tokenmill.tokenization.words.by_library import rows_matching
 
@@ -31,6 +29,17 @@ class Word(WithSpecialTokens):
     DEFAULT_ROLES: ClassVar = {"pad": "<pad>", "unk": "<unk>", "bos": "<bos>", "eos": "<eos>"}
     DEFAULT_TEMPLATE: ClassVar[tuple[str, ...]] = ()
     ORDINARY_TOKENS: ClassVar = None
+    PARTS: ClassVar[dict[str, Any]] = {
+        "decoders": (
+            # No word has this prefix, so the decoder puts a space before each token.
+            {"type": "WordPiece", "prefix": "##", "cleanup": False},
+            {"type": "Fuse"},
+            components.replace({"Regex": r" (?=[.,!?:;\n])"}, ""),
+            components.replace({"String": "\n "}, "\n"),
+        )
+    }
+    """The model's decoders, and any entries for its config."""
+    memory = 90, 3
 
     min_frequency: int = 1
 
@@ -41,10 +50,6 @@ class Word(WithSpecialTokens):
     @property
     def word_rule(self) -> WordRule:
         return WordRule((), (components.WORDS,), added=self.added)
-
-    @property
-    def memory(self) -> tuple[int, int]:
-        return 90, 3
 
     def train(self, words: Sequence[WordCounts], pairs: Array, advance: Advance) -> Trained:
         special = self.fixed_tokens
@@ -66,23 +71,5 @@ class Word(WithSpecialTokens):
 
     def from_vocab(self, vocab: dict[str, int], merges: Merges) -> Trained:
         vocab = with_tokens(vocab, self.fixed_tokens)
-        files = assembly.assemble(
-            rule=self.word_rule,
-            model={"type": "WordLevel", "vocab": vocab, "unk_token": self.roles["unk"]},
-            added_tokens=self._added_tokens(vocab),
-            post_processor=components.template(vocab, **self.template),
-            roles=self.roles,
-            **self._particulars(),
-        )
-        return Trained(Saved(files | {"vocab.json": as_json(vocab)}), size_of(vocab))
-
-    def _particulars(self) -> dict[str, Any]:
-        """The model's decoders, and any entries for its config."""
-        decoders: tuple[Spec, ...] = (
-            # No word has this prefix, so the decoder puts a space before each token.
-            {"type": "WordPiece", "prefix": "##", "cleanup": False},
-            {"type": "Fuse"},
-            components.replace({"Regex": r" (?=[.,!?:;\n])"}, ""),
-            components.replace({"String": "\n "}, "\n"),
-        )
-        return {"decoders": decoders}
+        model = {"type": "WordLevel", "vocab": vocab, "unk_token": self.roles["unk"]}
+        return self._assemble(model, {"vocab.json": as_json(vocab)}, **self.PARTS)
