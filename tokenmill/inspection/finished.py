@@ -2,15 +2,17 @@
 
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import pyarrow as pa
 
 from tokenmill import manifest
-from tokenmill.corpus.files import InputFile
+from tokenmill.corpus.files import Reading
 from tokenmill.corpus.finding import list_files
+from tokenmill.corpus.shards import FilePortion
 from tokenmill.errors import MissingFileError, TokenmillError, describe
-from tokenmill.manifest import ShardEntry
+from tokenmill.manifest import InputEntry, ShardEntry
 from tokenmill.output.journal import PRIVATE
 from tokenmill.output.shards.layout import Layout
 from tokenmill.settings.options import OPTIONS, Settings
@@ -74,11 +76,15 @@ class Finished:
                 f"not {shard.documents:,} and {shard.tokens:,}"
             )
 
-    def unchanged_inputs(self) -> dict[str, InputFile]:
-        """The input files, by name, that have not changed since the output was written."""
+    def reread(self, entries: list[InputEntry], most: int) -> list[tuple[InputEntry, FilePortion]]:
+        """Up to `most` of these input files, evenly spaced among those that have not changed."""
         try:
             files = list_files(self.settings, lambda place: False, may_be_empty=True).files
         except (TokenmillError, OSError):
-            return {}
+            return []
         known = {entry.identity[:3] for entry in self.manifest.inputs}
-        return {file.name: file for file in files if file.identity[:3] in known}
+        unchanged = {file.name: file for file in files if file.identity[:3] in known}
+        entries = [entry for entry in entries if entry.path in unchanged]
+        reading = replace(Reading.of(self.settings, self.layout.keep), on_bad_record="skip")
+        spaced = entries[:: len(entries) // most + 1]
+        return [(entry, FilePortion.whole(unchanged[entry.path], reading)) for entry in spaced]

@@ -1,12 +1,10 @@
 """How well one tokenizer does on a sample of text. No figure counts the template's tokens."""
 
 import math
-from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from tokenmill.corpus.documents import batches_of
 from tokenmill.counts.counting import count_words, sum_counts
 from tokenmill.inspection.sample import Sample
 from tokenmill.kernels.ragged import Array, concatenate
@@ -16,71 +14,54 @@ from tokenmill.tokenization.encoding.backend import Backend
 from tokenmill.tokenization.encoding.json_backend import JsonBackend
 
 RENYI_ORDER = 2.5
-_GROUPS = 24
 _CURVE_POINTS = 14
 _RANK_POINTS = 120
 
 Figures = dict[str, Any]
 
 
-class Measures:
-    """A sample's sizes and groups, from which `of` computes each tokenizer's figures."""
+def measure(sample: Sample, backend: Backend) -> Figures:
+    encoder, size = Encoder(backend, RowOptions(template=False)), backend.vocab_size
+    ids = concatenate(*(rows.ids for rows in encoder.encode(sample.batches)))
+    counts = np.bincount(ids.flat, minlength=size)
+    is_unknown = ids.flat == backend.special_tokens.get("unk", ("", -1))[1]
+    unknown = np.diff(np.cumulative_sum(is_unknown, include_initial=True)[ids.offsets])
+    tokens = np.diff(ids.offsets)
 
-    def __init__(self, sample: Sample) -> None:
-        self._batches = list(batches_of(sample.texts))
-        self._is_original = sample.is_original
-        self.bytes = np.array([len(text.encode()) for text in sample.texts])
-        self.words = np.array([len(text.split()) for text in sample.texts])
-        names = np.array(["(none)" if v is None else str(v) for v in sample.labels], object)
-        common = Counter(names.tolist()).most_common(_GROUPS)
-        self.groups = {name: names == name for name, _ in common}
-        if len(rest := np.isin(names, list(self.groups), invert=True)) and rest.any():
-            self.groups["(all others)"] = rest
-
-    def of(self, backend: Backend) -> Figures:
-        encoder = Encoder(backend, RowOptions(template=False))
-        ids = concatenate(*(rows.ids for rows in encoder.encode(self._batches)))
-        counts = np.bincount(ids.flat, minlength=backend.vocab_size)
-        is_unknown = ids.flat == backend.special_tokens.get("unk", ("", -1))[1]
-        unknown = np.diff(np.cumulative_sum(is_unknown, include_initial=True)[ids.offsets])
-        tokens = np.diff(ids.offsets)
-
-        def rates(chosen: Array | slice) -> Figures:
-            total = int(tokens[chosen].sum())
-            return {
-                "tokens": total,
-                "bytes_per_token": _ratio(self.bytes[chosen].sum(), total),
-                "tokens_per_word": _ratio(total, self.words[chosen].sum()),
-                "unknown_rate": _ratio(unknown[chosen].sum(), total) if self._is_original else None,
-            }
-
-        overall = rates(slice(None))
+    def rates(chosen: Array | slice) -> Figures:
+        total = int(tokens[chosen].sum())
         return {
-            "vocab_size": backend.vocab_size,
-            **overall,
-            "renyi_efficiency": _renyi_efficiency(counts),
-            "vocabulary_used": np.count_nonzero(counts) / backend.vocab_size,
-            "by_group": {name: rates(chosen) for name, chosen in self.groups.items()},
-            "by_vocab_size": [
-                *self._curve(backend),
-                [backend.vocab_size, overall["bytes_per_token"]],
-            ],
-            "by_rank": _by_rank(counts),
+            "tokens": total,
+            "bytes_per_token": _ratio(sample.bytes[chosen].sum(), total),
+            "tokens_per_word": _ratio(total, sample.words[chosen].sum()),
+            "unknown_rate": _ratio(unknown[chosen].sum(), total) if sample.is_original else None,
         }
 
-    def _curve(self, backend: Backend) -> list[list[float | None]]:
-        """Bytes per token by vocabulary size. A BPE's first merges are those of a smaller BPE."""
-        if not isinstance(backend, JsonBackend) or backend.spec["model"]["type"] != "BPE":
-            return []
-        sizes = backend.sizes_after_merges()
-        words = sum_counts(count_words(chunk(self._batches, backend.word_rule)))
-        wanted = np.geomspace(sizes[0], sizes[-1], _CURVE_POINTS)[:-1].round()
-        points: list[list[float | None]] = []
-        for merges in np.unique(np.searchsorted(sizes, wanted, "right") - 1).tolist():
-            if sizes[merges] < sizes[-1] and (tokenize := backend.with_first_merges(merges)):
-                tokens = np.diff(tokenize(words.words).offsets) @ words.counts
-                points.append([sizes[merges], _ratio(self.bytes.sum(), tokens)])
-        return points
+    overall = rates(slice(None))
+    return {
+        "vocab_size": size,
+        **overall,
+        "renyi_efficiency": _renyi_efficiency(counts),
+        "vocabulary_used": np.count_nonzero(counts) / size,
+        "by_group": {name: rates(chosen) for name, chosen in sample.groups.items()},
+        "by_vocab_size": [*_curve(sample, backend), [size, overall["bytes_per_token"]]],
+        "by_rank": _by_rank(counts),
+    }
+
+
+def _curve(sample: Sample, backend: Backend) -> list[list[float | None]]:
+    """Bytes per token by vocabulary size. A BPE's first merges are those of a smaller BPE."""
+    if not isinstance(backend, JsonBackend) or backend.spec["model"]["type"] != "BPE":
+        return []
+    sizes = backend.sizes_after_merges()
+    words = sum_counts(count_words(chunk(sample.batches, backend.word_rule)))
+    wanted = np.geomspace(sizes[0], sizes[-1], _CURVE_POINTS)[:-1].round()
+    points: list[list[float | None]] = []
+    for merges in np.unique(np.searchsorted(sizes, wanted, "right") - 1).tolist():
+        if sizes[merges] < sizes[-1] and (tokenize := backend.with_first_merges(merges)):
+            tokens = np.diff(tokenize(words.words).offsets) @ words.counts
+            points.append([sizes[merges], _ratio(sample.bytes.sum(), tokens)])
+    return points
 
 
 def _ratio(part: Any, whole: Any) -> float | None:

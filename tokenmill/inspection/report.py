@@ -3,6 +3,7 @@
 import json
 import os
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
@@ -12,7 +13,7 @@ import numpy as np
 from tokenmill import manifest
 from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.inspection.finished import Finished
-from tokenmill.inspection.measures import RENYI_ORDER, Figures, Measures
+from tokenmill.inspection.measures import RENYI_ORDER, Figures, measure
 from tokenmill.inspection.sample import Sample, split_and_share, take_sample
 from tokenmill.inspection.spans import spans_of
 from tokenmill.inspection.survey import survey
@@ -23,7 +24,7 @@ from tokenmill.output.summary import Report
 from tokenmill.settings.options import Settings
 from tokenmill.storage import is_url, place_of
 from tokenmill.system.progress import Progress
-from tokenmill.tokenization.encoding import Encoder, RowOptions, load_encoder
+from tokenmill.tokenization.encoding import load_encoder
 from tokenmill.tokenization.encoding.backend import Backend
 from tokenmill.tokenization.encoding.json_backend import JsonBackend
 from tokenmill.tokenization.spec.byte_level import bytes_of
@@ -47,9 +48,8 @@ def report(settings: Settings) -> Report:
     backends = {output.folder.name: output.encoder.backend}
     for number, name in enumerate(settings.compare, 2):
         shown = _public_name(name)
-        backends[shown + f" ({number})" * (shown in backends)] = load_encoder(
-            find_saved(name)
-        ).backend
+        shown += f" ({number})" if shown in backends else ""
+        backends[shown] = load_encoder(find_saved(name)).backend
 
     progress = Progress(quiet=settings.quiet)
     split, share = split_and_share(output)
@@ -57,12 +57,11 @@ def report(settings: Settings) -> Report:
         page = pool.submit(import_module, _PAGE)  # Matplotlib loads while the shards are read.
         with progress.phase("report", totals.tokens or 0, " tokens") as show:
             found = survey(output, split, share, by, show)
-    sample = take_sample(output, split, found.sample, by)
+    sample = take_sample(output, split, found, by)
     if not any(sample.texts):
         raise TokenmillError(f"{settings.output}: its {split} split has no text to measure.")
     if not sample.is_original:
         progress.note(f"The sample was {sample.origin}, so its figures flatter that tokenizer.")
-    measures = Measures(sample)
 
     figures: Figures = {
         "written_by": __version__,
@@ -73,16 +72,16 @@ def report(settings: Settings) -> Report:
             "was_trained_on": split == TRAIN if output.manifest.command == "run" else None,
             "is_original": sample.is_original,
             "documents": len(sample.texts),
-            "bytes": int(measures.bytes.sum()),
-            "words": int(measures.words.sum()),
+            "bytes": int(sample.bytes.sum()),
+            "words": int(sample.words.sum()),
             "by": settings.by,
-            "groups": {name: int(chosen.sum()) for name, chosen in measures.groups.items()},
+            "groups": {name: int(chosen.sum()) for name, chosen in sample.groups.items()},
         },
         "renyi_order": RENYI_ORDER,
-        "tokenizers": [{"name": name} | measures.of(each) for name, each in backends.items()],
+        "tokenizers": [{"name": name} | measure(sample, each) for name, each in backends.items()],
         "vocabulary": _vocabulary(found.counts, output.encoder.backend),
         "lengths": _lengths(found.lengths),
-        "excerpts": _excerpts(sample, measures, backends),
+        "excerpts": list(_excerpts(sample, backends)),
     }
     data.write_bytes(json.dumps(figures, ensure_ascii=False).encode(errors="replace"))
     html.write_bytes(page.result().render(figures).encode(errors="replace"))
@@ -135,15 +134,16 @@ def _vocabulary(counts: Array, backend: Backend) -> Figures:
 
 def _lengths(documents_by_length: Counter[int]) -> Figures:
     lengths, documents = np.array(sorted(documents_by_length.items())).T
-    reached, tokens = np.cumsum(documents), lengths * documents
+    reached = np.cumsum(documents)
+    total, tokens = int(reached[-1]), int(lengths @ documents)
     edges = np.unique(np.ceil(2 ** np.arange(0, np.log2(lengths[-1] + 1) + 0.25, 0.25)))
 
     def percentile(share: float) -> int:
-        return int(lengths[np.searchsorted(reached, share * reached[-1])])
+        return int(lengths[np.searchsorted(reached, share * total)])
 
     return {
-        "documents": int(reached[-1]),
-        "mean": float(tokens.sum() / reached[-1]),
+        "documents": total,
+        "mean": tokens / total,
         "median": percentile(0.5),
         "percentile_99": percentile(0.99),
         "longest": int(lengths[-1]),
@@ -154,42 +154,29 @@ def _lengths(documents_by_length: Counter[int]) -> Figures:
         "contexts": [
             {
                 "size": size,
-                "documents_that_fit": float(documents[lengths <= size].sum() / reached[-1]),
-                "tokens_kept_if_cut": float(
-                    np.minimum(lengths, size) @ documents / max(tokens.sum(), 1)
-                ),
+                "documents_that_fit": int(documents[lengths <= size].sum()) / total,
+                "tokens_kept_if_cut": int(np.minimum(lengths, size) @ documents) / max(tokens, 1),
             }
             for size in CONTEXTS
         ],
     }
 
 
-def _excerpts(sample: Sample, measures: Measures, backends: dict[str, Backend]) -> list[Figures]:
-    """The start of a document from each of the largest groups, or else of some at even steps."""
-    usable = np.flatnonzero(measures.bytes >= np.median(measures.bytes[measures.bytes > 0]) / 2)
-    chosen = {usable[len(usable) * n // _EXCERPTS]: "" for n in range(_EXCERPTS)}
-    if measures.groups:
-        members = {
-            name: np.flatnonzero(some & (measures.bytes > 0))
-            for name, some in measures.groups.items()
-        }
-        chosen = {
-            rows[len(rows) // 2]: name
-            for name, rows in list(members.items())[: 2 * _EXCERPTS]
-            if len(rows)
-        }
+def _excerpts(sample: Sample, backends: dict[str, Backend]) -> Iterator[Figures]:
+    for row, group in _rows_to_show(sample).items():
+        text, spans = sample.texts[row][:_EXCERPT_CHARACTERS], {}
+        for name, backend in backends.items():
+            (ids,) = backend.encode_whole([text])
+            spans[name] = [span._asdict() for span in spans_of(ids, backend)]
+        yield {"group": group, "spans": spans}
 
-    def spans(text: str, backend: Backend) -> list[Figures]:
-        (ids,) = Encoder(backend, RowOptions(template=False)).encode_texts([text])
-        return [span._asdict() for span in spans_of(ids, backend)]
 
-    return [
-        {
-            "group": group,
-            "spans": {
-                name: spans(sample.texts[row][:_EXCERPT_CHARACTERS], backend)
-                for name, backend in backends.items()
-            },
-        }
-        for row, group in chosen.items()
-    ]
+def _rows_to_show(sample: Sample) -> dict[int, str]:
+    """A document from each of the largest groups, with its group; or else some at even steps."""
+    has_text = sample.bytes > 0
+    if not sample.groups:
+        usable = np.flatnonzero(sample.bytes >= np.median(sample.bytes[has_text]) / 2)
+        return {usable[len(usable) * n // _EXCERPTS]: "" for n in range(_EXCERPTS)}
+    largest = list(sample.groups)[: 2 * _EXCERPTS]
+    members = {name: np.flatnonzero(sample.groups[name] & has_text) for name in largest}
+    return {rows[len(rows) // 2]: name for name, rows in members.items() if len(rows)}

@@ -1,16 +1,14 @@
 """The text on which a report measures tokenizers: held out where there is some."""
 
-from dataclasses import dataclass, replace
+from collections import Counter
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from tokenmill.corpus.documents import Use
-from tokenmill.corpus.files import Reading
-from tokenmill.corpus.shards import FilePortion
+from tokenmill.corpus.documents import Use, batches_of
 from tokenmill.inspection.finished import Finished
-from tokenmill.inspection.survey import LONGEST_TOKENS, Drawn, drawn
-from tokenmill.manifest import InputEntry
+from tokenmill.inspection.survey import LONGEST_TOKENS, Survey, drawn
 from tokenmill.output.shards.writing import TRAIN, VALIDATION
 
 SAMPLE_BYTES = 8 << 20
@@ -18,18 +16,26 @@ _LONGEST_BYTES = 4 * LONGEST_TOKENS
 _FEWEST_DOCUMENTS = 20
 _BYTES_READ = 400 << 20
 _FILES_READ = 32
+_GROUPS = 24
 
 
-@dataclass(frozen=True)
 class Sample:
-    split: str
-    origin: str
-    """Where the texts came from, in words."""
-    is_original: bool
-    """Whether the texts are the input's own, and not decoded by a lossy tokenizer."""
-    texts: list[str]
-    labels: list[Any]
-    """The value of the field that figures are broken down by, if there is one."""
+    """Some texts, with their sizes, and their groups by any `labels` that they have.
+
+    `origin` says in words where they came from. They are original unless a lossy tokenizer
+    decoded them.
+    """
+
+    def __init__(self, texts: list[str], labels: list[Any], origin: str, is_original: bool) -> None:
+        self.texts, self.origin, self.is_original = texts, origin, is_original
+        self.batches = list(batches_of(texts))
+        self.bytes = np.array([len(text.encode()) for text in texts])
+        self.words = np.array([len(text.split()) for text in texts])
+        names = np.array(["(none)" if v is None else str(v) for v in labels], object)
+        common = Counter(names.tolist()).most_common(_GROUPS)
+        self.groups = {name: names == name for name, _ in common}
+        if (rest := np.isin(names, list(self.groups), invert=True)).any():
+            self.groups["(all others)"] = rest
 
 
 def split_and_share(output: Finished) -> tuple[str, float]:
@@ -37,10 +43,9 @@ def split_and_share(output: Finished) -> tuple[str, float]:
     totals = output.manifest.totals
     split = VALIDATION if totals.validation_documents else TRAIN
     shards = [shard for shard in output.shards if shard.split == split]
-    tokens, documents = (
-        sum(getattr(shard, name) for shard in shards) for name in ("tokens", "documents")
-    )
-    return split, _share(tokens * (totals.text_bytes or 0) / (totals.tokens or 1), documents)
+    tokens = sum(shard.tokens for shard in shards)
+    text_bytes = tokens * (totals.text_bytes or 0) / (totals.tokens or 1)
+    return split, _share(text_bytes, sum(shard.documents for shard in shards))
 
 
 def _share(text_bytes: float, documents: float) -> float:
@@ -52,41 +57,34 @@ def start_of(text: pa.Scalar, size: int) -> str:
     return str(memoryview(text.as_buffer())[:size], "utf-8", "ignore")
 
 
-def take_sample(output: Finished, split: str, rows: list[Drawn], by: int | None) -> Sample:
+def take_sample(output: Finished, split: str, found: Survey, by: int | None) -> Sample:
     """Decodes the rows drawn from the shards or, for a lossy tokenizer, reads the input."""
-    encoder = output.encoder
-    is_lossless = encoder.backend.is_lossless and not output.settings.parse_special_tokens
+    backend = output.encoder.backend
+    is_lossless = backend.is_lossless and not output.settings.parse_special_tokens
     if not is_lossless and (sample := _from_input(output, split, by)).texts:
         return sample
-    texts = [encoder.backend.decode(row.ids.tolist(), skip_special_tokens=True) for row in rows]
-    labels = [] if by is None else [row.label for row in rows]
+    texts = [backend.decode(ids.tolist(), skip_special_tokens=True) for ids, _ in found.sample]
+    labels = [] if by is None else [label for _, label in found.sample]
     origin = "decoded from the shards, " + (
         "which gives the text exactly"
         if is_lossless
         else "as the input is gone or changed: what the tokenizer normalizes or lacks is lost"
     )
-    return Sample(split, origin, is_lossless, texts, labels)
+    return Sample(texts, labels, origin, is_lossless)
 
 
 def _from_input(output: Finished, split: str, by: int | None) -> Sample:
-    def in_split(entry: InputEntry) -> int:
-        return entry.documents_in(split)
+    wanted = [entry for entry in output.manifest.inputs if entry.documents_in(split)]
+    files = output.reread(wanted, _FILES_READ)
+    reach = _BYTES_READ // max(len(files), 1)
+    parts = [(e, min(reach / (e.text_bytes + 1), 1) * e.documents_in(split)) for e, _ in files]
+    size = sum(n * entry.text_bytes / entry.documents for entry, n in parts)
+    share = _share(size, sum(n for _, n in parts))
 
-    present = output.unchanged_inputs()
-    wanted = list(filter(in_split, output.manifest.inputs))
-    entries = [entry for entry in wanted if entry.path in present]
-    entries = entries[:: len(entries) // _FILES_READ + 1]
-    reach = _BYTES_READ // max(len(entries), 1)
-    parts = [min(reach / (e.text_bytes + 1), 1) * in_split(e) for e in entries]
-    size = sum(n * e.text_bytes / e.documents for n, e in zip(parts, entries, strict=True))
-    share = _share(size, sum(parts))
-
-    reading = replace(Reading.of(output.settings, output.layout.keep), on_bad_record="skip")
     texts: list[str] = []
     labels: list[Any] = []
-    first, is_whole = 0, entries == wanted
-    for entry in entries:
-        portion = FilePortion.whole(present[entry.path], reading)
+    first, is_whole = 0, len(files) == len(wanted)
+    for entry, portion in files:
         left, done = entry.documents, 0
         for batch, (uses, kept, _) in portion.read():
             rows = drawn(first, min(len(batch), left), share)
@@ -97,5 +95,5 @@ def _from_input(output: Finished, split: str, by: int | None) -> Sample:
             if left <= 0 or done >= reach:
                 is_whole &= left <= 0
                 break
-    part = f"up to {reach / 1e6:,.0f} MB of each of {len(entries)} of the input's files"
-    return Sample(split, f"read from {'the input' if is_whole else part}", True, texts, labels)
+    part = f"up to {reach / 1e6:,.0f} MB of each of {len(files)} of the input's files"
+    return Sample(texts, labels, f"read from {'the input' if is_whole else part}", is_original=True)

@@ -4,11 +4,13 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
-from typing import NamedTuple
+
+import numpy as np
 
 from tokenmill.errors import UsageError
 from tokenmill.inspection.finished import Finished
 from tokenmill.inspection.spans import spans_of, visible
+from tokenmill.kernels.ragged import Array
 from tokenmill.settings.options import Settings
 from tokenmill.system.streams import is_terminal
 from tokenmill.tokenization.encoding.backend import Backend
@@ -17,30 +19,22 @@ _BACKGROUNDS = (153, 222, 151, 218, 183)
 _TOKENS_SHOWN = 2000
 
 
-class _Shown(NamedTuple):
-    title: str
-    tokens: int
-    first_ids: list[int]
-
-
 def show(settings: Settings) -> str:
     output = Finished(settings.output)
-    if settings.texts:
-        encoded = output.encoder.encode_texts(list(settings.texts))
-        rows = [_Shown("text", len(ids), ids[:_TOKENS_SHOWN]) for ids in encoded]
-    elif not (rows := list(islice(_documents(output, settings.skip), settings.documents))):
+    texts = [("text", np.array(output.encoder.encode_texts([text])[0])) for text in settings.texts]
+    parts = []
+    for title, ids in texts or islice(_documents(output, settings.skip), settings.documents):
+        painted = _paint(ids[:_TOKENS_SHOWN].tolist(), output.encoder.backend, settings.ids)
+        rest = f" … and {len(ids) - _TOKENS_SHOWN:,} more" if len(ids) > _TOKENS_SHOWN else ""
+        parts.append(f"{title}, {len(ids):,} tokens:\n{painted}{rest}")
+    if not parts:
         total = output.manifest.totals.documents
         raise UsageError(f"--skip is past the last of the {total:,} documents.")
-    takes_colour = is_terminal(sys.stdout) or "FORCE_COLOR" in os.environ
-    is_coloured, backend = takes_colour and not os.environ.get("NO_COLOR"), output.encoder.backend
-    return "\n\n".join(
-        f"{title}, {tokens:,} tokens:\n{_paint(ids, backend, settings.ids, is_coloured)}"
-        + f" … and {tokens - len(ids):,} more" * (tokens > len(ids))
-        for title, tokens, ids in rows
-    )
+    return "\n\n".join(parts)
 
 
-def _documents(output: Finished, skip: int) -> Iterator[_Shown]:
+def _documents(output: Finished, skip: int) -> Iterator[tuple[str, Array]]:
+    """The title and the ids of each document from that number on."""
     if not output.shards:
         raise UsageError(f"{output.folder} has no shards; give a TEXT to show.")
     number = 0
@@ -50,14 +44,14 @@ def _documents(output: Finished, skip: int) -> Iterator[_Shown]:
             continue
         for ids, _ in output.rows(shard):
             for row in range(max(skip - number, 0), ids.rows):
-                title = f"document {number + row:,} ({shard.split})"
-                document = ids.slice(row, row + 1).flat
-                yield _Shown(title, len(document), document[:_TOKENS_SHOWN].tolist())
+                yield f"document {number + row:,} ({shard.split})", ids.slice(row, row + 1).flat
             number += ids.rows
 
 
-def _paint(ids: Sequence[int], backend: Backend, with_ids: bool, is_coloured: bool) -> str:
+def _paint(ids: Sequence[int], backend: Backend, with_ids: bool) -> str:
     """Without colour, a bar stands between tokens."""
+    takes_colour = is_terminal(sys.stdout) or "FORCE_COLOR" in os.environ
+    is_coloured = takes_colour and not os.environ.get("NO_COLOR")
     parts = []
     for span, colour in zip(spans_of(ids, backend), cycle(_BACKGROUNDS)):
         text = visible(span.text)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -21,22 +21,14 @@ LONGEST_TOKENS = 100_000
 """A longer document is cut in the sample, so that it does not stand for the whole corpus."""
 
 
-class Drawn(NamedTuple):
-    """A document of the sample."""
-
-    ids: Array
-    """The start of its text, without the template's tokens."""
-    label: Any
-    """Its value in the kept field that figures are broken down by."""
-
-
 @dataclass
 class Survey:
     counts: Array
     """How often each id occurs in the train split."""
     lengths: Counter[int] = field(default_factory=Counter)
     """How many documents have each number of tokens."""
-    sample: list[Drawn] = field(default_factory=list)
+    sample: list[tuple[Array, Any]] = field(default_factory=list)
+    """For each drawn document, the first ids of its text, and its value in the field `by`."""
 
 
 def drawn(first: int, documents: int, share: float) -> Array:
@@ -62,7 +54,7 @@ def survey(
                 for row in drawn(first, rows.ids.rows, share).tolist():
                     ids = encoder.without_ends(rows.ids.slice(row, row + 1).flat)
                     label = None if by is None else rows.labels.kept[by][row].as_py()
-                    found.sample.append(Drawn(ids[:LONGEST_TOKENS].copy(), label))
+                    found.sample.append((ids[:LONGEST_TOKENS].copy(), label))
             first += rows.ids.rows
         return found
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +9,11 @@ import pyarrow as pa
 
 from tokenmill import manifest
 from tokenmill.corpus.documents import Use
-from tokenmill.corpus.files import InputFile, Reading
 from tokenmill.corpus.shards import FilePortion
 from tokenmill.errors import TokenmillError
 from tokenmill.inspection.finished import Finished
 from tokenmill.inspection.sample import start_of
-from tokenmill.kernels.ragged import Array, lists_of
+from tokenmill.kernels.ragged import Array
 from tokenmill.kernels.utf8 import strings_of
 from tokenmill.kernels.xxh64 import hash_rows
 from tokenmill.manifest import InputEntry, ShardEntry
@@ -61,7 +59,10 @@ def verify(settings: Settings) -> Verdict:
     def check(name: str) -> tuple[str, _Matches | None]:
         if (flaw := _flaw(output, name)) or name not in by_path:
             return flaw, None
-        return _scan(output, by_path[name], sample)
+        try:
+            return "", _matches(output, by_path[name], sample)
+        except TokenmillError as error:
+            return str(error), None
 
     found: dict[str, _Matches] = {}
     done, total = 0, sum(entry.bytes for entry in files.values())
@@ -103,27 +104,22 @@ def _flaw(output: Finished, name: str) -> str:
     return "" if place.sha256() == entry.sha256 else f"{name}: its checksum is wrong"
 
 
-def _scan(
-    output: Finished, shard: ShardEntry, sample: list[_Sampled]
-) -> tuple[str, _Matches | None]:
-    """What is wrong with a shard's rows, if anything, and which of them match the sample."""
+def _matches(output: Finished, shard: ShardEntry, sample: list[_Sampled]) -> _Matches:
+    """Raises if the shard's rows are faulty."""
     wanted = np.array([each.hash for each in sample], np.uint64)
     starts = {each.first_tokens for each in sample if each.first_tokens is not None}
     found: _Matches = set()
     before = 0
-    try:
-        for ids, _ in output.rows(shard):
-            hashes = hash_rows(*ids)
-            for row in np.flatnonzero(np.isin(hashes, wanted)).tolist():
-                found.add((before + row, int(hashes[row])))
-            for tokens in starts:
-                for row in np.flatnonzero(np.diff(ids.offsets) >= tokens).tolist():
-                    text_ids = output.encoder.without_ends(ids.slice(row, row + 1).flat)
-                    found.add((before + row, _hash(text_ids[:tokens])))
-            before += ids.rows
-    except TokenmillError as error:
-        return str(error), None
-    return "", found
+    for ids, _ in output.rows(shard):
+        hashes = hash_rows(*ids)
+        for row in np.flatnonzero(np.isin(hashes, wanted)).tolist():
+            found.add((before + row, int(hashes[row])))
+        for tokens in starts:
+            for row in np.flatnonzero(np.diff(ids.offsets) >= tokens).tolist():
+                text_ids = output.encoder.without_ends(ids.slice(row, row + 1).flat)
+                found.add((before + row, _hash(text_ids[:tokens])))
+        before += ids.rows
+    return found
 
 
 def _hash(ids: Array) -> int:
@@ -131,57 +127,47 @@ def _hash(ids: Array) -> int:
 
 
 def _sample(output: Finished) -> Iterator[_Sampled]:
-    present = output.unchanged_inputs()
-    entries = [e for e in output.manifest.inputs if e.documents and e.path in present]
-    entries = [e for e in entries if not e.overlapping_documents]  # Their rows have gaps.
-    entries = entries[:: len(entries) // _SAMPLED_FILES + 1]
-    for entry in entries:
-        yield from _sample_file(output, present[entry.path], entry, len(entries))
+    # The rows of a file that overlaps the validation split have gaps.
+    entries = [e for e in output.manifest.inputs if e.documents and not e.overlapping_documents]
+    files = output.reread(entries, _SAMPLED_FILES)
+    for entry, portion in files:
+        yield from _sample_file(output, entry, portion, len(files))
 
 
 def _sample_file(
-    output: Finished, file: InputFile, entry: InputEntry, files: int
+    output: Finished, entry: InputEntry, portion: FilePortion, files: int
 ) -> Iterator[_Sampled]:
     """Evenly spaced documents from the start of a file, within its share of the budgets."""
-    reading = replace(Reading.of(output.settings, output.layout.keep), on_bad_record="skip")
-    documents, size = entry.documents, entry.text_bytes + 1
+    encoder, documents, size = output.encoder, entry.documents, entry.text_bytes + 1
     reach = min(documents, documents * _BYTES_READ // files // size + 1)
     wanted = min(_SAMPLED_DOCUMENTS, documents * _BYTES_ENCODED // size) // files + 1
     chosen = np.unique(np.linspace(0, reach - 1, wanted).astype(np.int64))
 
     before = held_out = 0
-    for texts, labels in FilePortion.whole(file, reading).read():
+    for texts, labels in portion.read():
         is_held_out = labels.uses == Use.HELD_OUT
         held_before = held_out + np.cumsum(is_held_out) - is_held_out
         rows = chosen[(chosen >= before) & (chosen < before + len(texts))] - before
-        checked = {
-            row: text
-            for row in rows.tolist()
-            if (text := _text_to_check(texts.slice(row, 1), output.encoder.backend)) is not None
-        }
-        encoded = lists_of(output.encoder.encode_texts(list(checked.values())), output.layout.dtype)
-        for at, (row, text) in enumerate(checked.items()):
-            ids, is_cut = encoded.slice(at, at + 1).flat, len(text.encode()) < _size(texts[row])
-            ids = output.encoder.without_ends(ids) if is_cut else ids
+        starts = {row: _text_to_check(texts[row], encoder.backend) for row in rows.tolist()}
+        checked = {row: text for row, text in starts.items() if text is not None}
+        for row, encoded in zip(checked, encoder.encode_texts([*checked.values()]), strict=True):
+            ids = np.array(encoded, output.layout.dtype)
+            is_cut = len(checked[row].encode()) < len(texts[row].as_buffer())
+            ids = encoder.without_ends(ids) if is_cut else ids
             split = SPLITS[int(is_held_out[row])]
             number = held_before[row] if is_held_out[row] else before + row - held_before[row]
-            yield _Sampled(file.name, split, int(number), _hash(ids), len(ids) if is_cut else None)
+            yield _Sampled(entry.path, split, int(number), _hash(ids), len(ids) if is_cut else None)
         before, held_out = before + len(texts), held_out + int(is_held_out.sum())
         if before >= reach:
             return
 
 
-def _size(text: pa.Scalar) -> int:
-    return len(text.as_buffer())
-
-
-def _text_to_check(document: pa.Array, backend: Backend) -> str | None:
+def _text_to_check(text: pa.Scalar, backend: Backend) -> str | None:
     """A document's text, or a long one's start up to a cut that leaves the start's ids the same.
 
     None if there is no such cut. What the job gave to the library whole is given whole here too.
     """
-    (text,) = document
-    if _size(text) <= _LONGEST_BYTES or backend.obstacle:
+    if len(text.as_buffer()) <= _LONGEST_BYTES or backend.obstacle:
         return str(text.as_py())
     start = strings_of([start_of(text, _LONGEST_BYTES)])
     chunks, _ = backend.word_rule.cuts.cut(start)
@@ -193,6 +179,13 @@ def _mismatches(
     output: Finished, sample: list[_Sampled], found: dict[str, _Matches]
 ) -> Iterator[str]:
     """A document must be where the manifest traces it to, or anywhere if it is shuffled."""
+    if output.settings.shuffle is not None:
+        anywhere = {hashed for rows in found.values() for _, hashed in rows}
+        for path, _, _, hashed, _ in sample:
+            if hashed not in anywhere and len(found) == len(output.shards):
+                yield f"{path}: no row is what the reference library gives for one of its documents"
+        return
+
     spans: dict[tuple[str, str], list[tuple[range, str, int]]] = {}
     for shard in output.shards:
         start = 0
@@ -200,18 +193,10 @@ def _mismatches(
             numbers = range(trace.first, trace.first + trace.documents)
             spans.setdefault((trace.path, shard.split), []).append((numbers, shard.path, start))
             start += trace.documents
-    anywhere = {hashed for rows in found.values() for _, hashed in rows}
-
     for path, split, number, hashed, _ in sample:
-        if output.settings.shuffle is not None:
-            if hashed not in anywhere and len(found) == len(output.shards):
-                yield f"{path}: no row is what the reference library gives for one of its documents"
-            continue
-        homes = [
-            (s, at + n.index(number)) for n, s, at in spans.get((path, split), ()) if number in n
-        ]
-        for name, row in homes:
-            if name in found and (row, hashed) not in found[name]:
+        homes = [span for span in spans.get((path, split), ()) if number in span[0]]
+        for numbers, name, start in homes:
+            if name in found and (row := start + numbers.index(number), hashed) not in found[name]:
                 yield f"{name}: document {row:,} is not what the reference library gives for {path}"
         if not homes:
             yield f"{path}: the manifest traces its document {number:,} to no shard"
