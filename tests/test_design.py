@@ -29,7 +29,6 @@ from tokenmill.cli import exit_status
 from tokenmill.models import make_model
 from tokenmill.settings.options import MODELS
 from tokenmill.tokenization.encoding import load_encoder
-from tokenmill.tokenization.spec.components import byte_level
 from tokenmill.tokenization.spec.saved import find_saved
 
 CHAT = [{"role": "user", "content": "ciao"}]
@@ -293,9 +292,10 @@ def test_added_tokens_where_a_space_is_put_before_each_text(tmp_path, texts, opt
     make(texts[:30], base := tmp_path / "old")
     tags, plain = ["<think>", "</think>"], [*texts[:100], "a</s> <s></s><0x41> <think"]
     tagged = ["<think>", "la<think>ruota </think> gira", "<think></think><0x41>", "a<think></s> b"]
+    tagged.append("<think> <PRE> a")
     options = {option: base, "vocab_size": 1700, "template": False}
     corpus = write_corpus(tmp_path / "a.jsonl", plain + tagged)
-    tokenmill.run(corpus, tmp_path, added_tokens=tags, **options)
+    tokenmill.run(corpus, tmp_path, added_tokens=tags, special_tokens=["▁<PRE>"], **options)
 
     new, rows = auto(folder := tmp_path / "tokenizer"), rows_of(tmp_path)
     as_text = {"add_special_tokens": False, "split_special_tokens": True}
@@ -306,7 +306,7 @@ def test_added_tokens_where_a_space_is_put_before_each_text(tmp_path, texts, opt
         tokens = new.convert_ids_to_tokens(row)
         assert [tokens.count(tag) for tag in tags] == [text.count(tag) for tag in tags]
         assert decoder.decode(tokens) == text
-        assert "</s>" not in tokens
+        assert {"</s>", "▁<PRE>"}.isdisjoint(tokens)
     assert load_encoder(find_saved(folder)).backend.word_rule.cuts
 
     spec, old = (json.loads((f / "tokenizer.json").read_bytes()) for f in (folder, base))
@@ -318,14 +318,22 @@ def test_added_tokens_where_a_space_is_put_before_each_text(tmp_path, texts, opt
     assert [each.ids for each in encoded] == rows[: len(plain)]
 
 
-def test_added_tokens_are_refused_where_no_way_is_exact(tmp_path, texts):
-    unreachable, prefixing = (json.loads(make(texts[:9]).to_str()) for make in (llama2, neox))
-    unreachable["model"]["merges"].pop()
-    prefixing["pre_tokenizer"] = byte_level(use_regex=True) | {"add_prefix_space": True}
-    for spec, cause in ((unreachable, "would change the ids of"), (prefixing, "split or respell")):
-        (tmp_path / "tokenizer.json").write_text(json.dumps(spec))
-        with pytest.raises(UsageError, match=cause):
-            make_model(extend=tmp_path, vocab_size=9000, added_tokens=["<a>"]).check_trainable()
+def test_added_tokens_leave_unreachable_a_token_that_no_merges_reach(tmp_path, texts):
+    spec = json.loads(llama2(texts[:9]).to_str())
+    vocab, text = spec["model"]["vocab"], "lalala lalalala жla"
+    vocab |= {"▁lalala": len(vocab), "▁жla": len(vocab) + 1}
+    (tmp_path / "tokenizer.json").write_text(json.dumps(spec))
+    grown = Tokenizer(extend=tmp_path, vocab_size=9000, added_tokens=["<a>"])
+    grown.train_from_texts(["a"]).save(tmp_path / "new")
+    row = Tokenizer.from_file(tmp_path).encode(text)
+    assert grown.encode_batch([text] * 20_000)[0] == row == auto(tmp_path / "new").encode(text)
+
+
+def test_added_tokens_are_refused_after_a_byte_level_prefix_space(tmp_path, texts):
+    (old := neox(texts[:9])).pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel()
+    old.save(str(tmp_path / "tokenizer.json"))
+    with pytest.raises(UsageError, match="split or respell"):
+        make_model(extend=tmp_path, vocab_size=9000, added_tokens=["<a>"]).check_trainable()
 
 
 @pytest.mark.slow

@@ -79,7 +79,7 @@ class Derived(Model):
     def _as_asked(self, saved: Saved) -> Saved:
         """The tokenizer, with any isolated tokens, and the template that the options ask for."""
         if tokens := self._isolated:
-            spec = isolated.isolating(saved.json(SPEC), tokens, self.word_rule)
+            spec = isolated.isolating(self._backend(saved), tokens, self.word_rule)
             saved = Saved(saved.files | {SPEC: as_json(spec)})
         if self.add_bos is None and self.add_eos is None:
             return saved

@@ -19,7 +19,7 @@ from tokenmill.kernels.lattice import BARRIER
 from tokenmill.kernels.ragged import Array, Ragged, ragged
 from tokenmill.kernels.tally import tally_rows
 from tokenmill.kernels.utf8 import strings_of
-from tokenmill.models import bpe_trainer, characters, isolated
+from tokenmill.models import bpe_trainer, characters
 from tokenmill.models.base import MOST_UNKNOWN, Advance, Trained
 from tokenmill.models.derived import Derived, rule_to_train_by, rules_of
 from tokenmill.tokenization.encoding.json_backend import JsonBackend
@@ -67,8 +67,6 @@ class ExtendedBpe(Derived):
             name = self.base.name
             raise UsageError(f"--extend needs a --vocab-size over the {old:,} tokens of {name}.")
         self._require_size(self._start.vocab_size, "the old tokens and those that are given")
-        if self._isolated:
-            isolated.check_reachable(self._old, self.base.name)
 
     def count_pairs(self, words: WordCounts) -> Array:
         alphabet = _alphabet(self._start)

@@ -5,7 +5,7 @@
 isolates it, as for a user-defined symbol of SentencePiece.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +14,10 @@ from tokenmill.errors import UsageError
 from tokenmill.kernels.utf8 import strings_of, texts_of
 from tokenmill.tokenization.encoding.json_backend import JsonBackend
 from tokenmill.tokenization.encoding.word_models import BYTE_TOKENS
-from tokenmill.tokenization.spec.components import escape, sequence, split_on
+from tokenmill.tokenization.spec.components import MARKER, escape, sequence, split_on
+from tokenmill.tokenization.spec.parsing import spelled_out
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.words import WordRule
-
-_WAY_OUT = "Give such tokens as --special-tokens."
 
 
 def prepends_a_space(rule: WordRule) -> bool:
@@ -36,42 +35,51 @@ def check_whole(tokens: Sequence[str], rule: WordRule, name: str) -> None:
         if is_byte_level or not any(token in word for word in texts_of(words)):
             raise UsageError(
                 f"{name} puts a space before the text that follows an added token, and as ordinary "
-                f"text it would split or respell {token!r}. {_WAY_OUT}"
+                f"text it would split or respell {token!r}. Give it in --special-tokens."
             )
 
 
-def check_reachable(old: JsonBackend, name: str) -> None:
-    """Refuse a BPE whose ids would change if it looked up whole words before merging."""
-    model = old.spec["model"]
-    if model["ignore_merges"]:
-        return
-    not_text = {model["unk_token"], *BYTE_TOKENS, *(t["content"] for t in old.spec["added_tokens"])}
-    tokens = [token for token in model["vocab"] if token not in not_text]
-    for row in np.flatnonzero(np.diff(old.tokenize(strings_of(tokens)).offsets) > 1):
-        raise UsageError(
-            f"{name} puts a space before the text that follows an added token, and looking up "
-            f"whole words instead would change the ids of {tokens[row]!r}. {_WAY_OUT}"
-        )
-
-
-def isolating(spec: Spec, tokens: Sequence[str], rule: WordRule) -> Spec:
-    """A tokenizer.json, with these of its added tokens isolated instead. It trained by `rule`."""
+def isolating(trained: JsonBackend, tokens: Sequence[str], rule: WordRule) -> Spec:
+    """The tokenizer.json, with these of its added tokens isolated instead. It trained by `rule`."""
+    spec, model = trained.spec, spelled_out(trained.spec["model"])
     added = [each for each in spec["added_tokens"] if each["content"] not in tokens]
+    special = [each["content"] for each in added if each["special"]]
     literals = [escape(token) for token in sorted(tokens, key=len, reverse=True)]
-    # No merge spells the token, so a BPE must look up whole words. It would then also find `</s>`
-    # or `<0x41>` straight after the token, so there such a spelling is split in two.
-    special = [each["content"] for each in added if each["special"] and each["content"][1:]]
-    starts = ["<(?=0x[0-9A-F]{2}>)", *(f"{escape(t[0])}(?={escape(t[1:])})" for t in special)]
-    halving = "|".join(literal + start for literal in literals for start in starts)
-    steps = (
+    steps = [
         *rule.pre_tokenizers,
         *([rule.last_split] if isinstance(rule.last_split, dict) else []),
-        split_on({"Regex": halving}, "MergedWithPrevious"),
+        split_on({"Regex": _halving(literals, special)}, "MergedWithPrevious"),
         split_on({"Regex": "|".join(literals)}),
-    )
-    model = spec["model"] | ({"ignore_merges": True} if spec["model"]["type"] == "BPE" else {})
-    return spec | {
-        "added_tokens": added,
-        "pre_tokenizer": sequence("pretokenizers", steps),
-        "model": model,
-    }
+    ]
+    if model["type"] == "BPE":  # No merge spells the tokens, so it must look up whole words.
+        model |= {"ignore_merges": True}
+        if parts := "|".join(_parts_of_unreachable(trained)):
+            steps.append(split_on({"Regex": parts}))
+    pre_tokenizer = sequence("pretokenizers", tuple(steps))
+    return spec | {"added_tokens": added, "pre_tokenizer": pre_tokenizer, "model": model}
+
+
+def _parts_of_unreachable(bpe: JsonBackend) -> Iterator[str]:
+    """Patterns that split a word as its merges do, where looking it up would give another id."""
+    model = bpe.spec["model"]
+    not_text = {model["unk_token"], *BYTE_TOKENS, *(t["content"] for t in bpe.spec["added_tokens"])}
+    words = [token for token in model["vocab"] if token not in not_text]
+    ids = bpe.tokenize(strings_of(words))
+    for row in np.flatnonzero(np.diff(ids.offsets) > 1).tolist():
+        word, end = words[row], 0
+        for part in filter(None, map(bpe.token_of, ids.slice(row, row + 1).flat.tolist())):
+            if (start := word.find(part, end)) >= 0:  # A byte token does not spell its text.
+                end = start + len(part)
+                yield rf"(?<=\A{escape(word[:start])}){escape(part)}(?={escape(word[end:])}\z)"
+
+
+def _halving(literals: Sequence[str], special: Sequence[str]) -> str:
+    """A pattern for the first half of a special or byte token's spelling, where it could be a word.
+
+    The model would find `</s>` or `<0x41>` straight after an isolated token, and Code Llama's
+    `▁<PRE>` anywhere.
+    """
+    halves = {t: f"{escape(t[:-1])}(?={escape(t[-1])})" for t in special if len(t) > 1}
+    starts = ["<(?=0x[0-9A-F]{2}>)", *halves.values()]
+    anywhere = [half for token, half in halves.items() if token.startswith(MARKER)]
+    return "|".join([*anywhere, *(literal + start for literal in literals for start in starts)])

@@ -53,11 +53,7 @@ class WithSpecialTokens(Model):
     @property
     def roles(self) -> dict[str, str]:
         names = dict.fromkeys([*self.DEFAULT_ROLES, *USUAL_SPELLINGS])
-        named = {role: getattr(self, f"{role}_token") for role in names}
-        roles = {
-            role: self._default(role) if each is None else each for role, each in named.items()
-        }
-        return {role: token for role, token in roles.items() if token}
+        return {role: token for role in names if (token := self._token_for(role))}
 
     @property
     def all_special_tokens(self) -> list[str]:
@@ -82,8 +78,10 @@ class WithSpecialTokens(Model):
         used = (role for role, add in asked.items() if (role in usual if add is None else add))
         return {role: [self.roles[role]] for role in used if role in self.roles}
 
-    def _default(self, role: str) -> str:
-        """The token for a role that no option names: one with a usual spelling, if any."""
+    def _token_for(self, role: str) -> str:
+        """The token that an option names, or else one with a usual spelling. Empty for none."""
+        if (named := getattr(self, f"{role}_token")) is not None:
+            return str(named)
         default, listed = self.DEFAULT_ROLES.get(role, ""), self.special_tokens
         if listed is None or default in listed:
             return default
