@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from tokenmill.kernels.pair_split import Neighbours
 from tokenmill.kernels.utf8 import code_points, spell
-from tokenmill.models import isolated
 from tokenmill.models.base import Model
+from tokenmill.models.isolated import check_whole, isolating, prepends_a_space
 from tokenmill.models.sentencepiece_rules import follows_rules_of
 from tokenmill.tokenization.encoding import RowOptions, load_encoder
 from tokenmill.tokenization.encoding.json_backend import JsonBackend
@@ -44,10 +44,10 @@ class Derived(Model):
     def check_trainable(self) -> None:
         super().check_trainable()
         if tokens := self._isolated:
-            isolated.check_whole(tokens, self.word_rule, self.base.name)
+            check_whole(tokens, self.word_rule, self.base.name)
 
     def new_tokens(self, known: Collection[str]) -> list[Spec]:
-        # In counting, the space that is put after an added token takes the place of any real one.
+        # Counting puts a space after each isolated token, so it strips any real one there.
         spaced = self._isolated
         return [each | {"rstrip": each["content"] in spaced} for each in super().new_tokens(known)]
 
@@ -58,10 +58,10 @@ class Derived(Model):
     @property
     def _isolated(self) -> list[str]:
         """The added tokens that are saved as ordinary ones, which a pre-tokenizer isolates."""
-        return list(self.added_tokens or ()) * isolated.prepends_a_space(self._old.word_rule)
+        return [*(self.added_tokens or ())] if prepends_a_space(self._old.word_rule) else []
 
     def _load_base(self, source: str) -> bool:
-        """Returns whether a tokenizer.json can express it."""
+        """Read the base, and return whether a tokenizer.json can express it."""
         saved = find_saved(source, as_stored=self.rules == 1)
         if SPEC not in saved.files:
             saved = replace(saved, files=load_encoder(saved).backend.complete_files())
@@ -79,7 +79,7 @@ class Derived(Model):
     def _as_asked(self, saved: Saved) -> Saved:
         """The tokenizer, with any isolated tokens, and the template that the options ask for."""
         if tokens := self._isolated:
-            spec = isolated.isolating(self._backend(saved), tokens, self.word_rule)
+            spec = isolating(self._backend(saved), tokens, self.word_rule)
             saved = Saved(saved.files | {SPEC: as_json(spec)})
         if self.add_bos is None and self.add_eos is None:
             return saved

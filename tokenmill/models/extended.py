@@ -63,8 +63,8 @@ class ExtendedBpe(Derived):
 
     def check_trainable(self) -> None:
         super().check_trainable()
-        if (self.vocab_size or 0) <= (old := self._old.vocab_size):
-            name = self.base.name
+        old, name = self._old.vocab_size, self.base.name
+        if (self.vocab_size or 0) <= old:
             raise UsageError(f"--extend needs a --vocab-size over the {old:,} tokens of {name}.")
         self._require_size(self._start.vocab_size, "the old tokens and those that are given")
 
@@ -91,8 +91,9 @@ class ExtendedBpe(Derived):
         added = self._new_added_tokens()
         return self._backend(_with_added(self._old, json.dumps(added))) if added else self._old
 
-    @property
+    @functools.cached_property
     def _isolated(self) -> list[str]:
+        """The old tokenizer's own added tokens stay as they are."""
         old = {token["content"] for token in self._old.spec["added_tokens"]}
         return [token for token in super()._isolated if token not in old]
 

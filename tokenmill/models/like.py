@@ -30,7 +30,7 @@ from tokenmill.tokenization.words import WordRule
 from tokenmill.tokenization.words.added_tokens import added_tokens_of
 
 _OLD_IDS = ("added_tokens_decoder", "vocab_size", "_token_id")
-"""How the names end of the entries in a config that are about the old vocabulary."""
+"""The suffixes of the config keys that describe the old vocabulary."""
 
 
 @dataclass(frozen=True, kw_only=True)

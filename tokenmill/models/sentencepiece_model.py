@@ -32,7 +32,7 @@ from tokenmill.tokenization.words import WordRule
 from tokenmill.tokenization.words.normalizers import SENTENCEPIECE
 
 _FIXED_OPTIONS = {"hard_vocab_limit": False, "num_threads": 4}
-"""The library's floating-point sums depend on the number of threads."""
+"""The number of threads is fixed, because the library's floating-point sums depend on it."""
 _SCORE_STEP = 1 / 128
 """Sums of such scores are exact, so SentencePiece's 32 bits and `tokenizers`' 64 choose alike."""
 _RUNS = "allow_whitespace_only_pieces"
