@@ -20,7 +20,7 @@ import tiktoken
 import tokenizers
 
 import tokenmill
-from tokenmill.tokenization.spec.patterns import PATTERNS
+from tokenmill.settings.patterns import PATTERNS
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from helpers import HARD_TEXTS, write_corpus

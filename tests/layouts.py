@@ -18,9 +18,9 @@ from tokenizers import (
 )
 from tokenizers import pre_tokenizers as splits
 
+from tokenmill.settings.patterns import PATTERNS
 from tokenmill.tokenization.encoding.word_models import BYTE_TOKENS
 from tokenmill.tokenization.sentencepiece_proto import NormalizerSpec, normalizers_of
-from tokenmill.tokenization.spec.patterns import PATTERNS
 
 PUBLISHED = [
     "openai-community/gpt2",

@@ -2,7 +2,7 @@
 
 from hypothesis import strategies as st
 
-from tokenmill.tokenization.spec.patterns import PATTERNS
+from tokenmill.settings.patterns import PATTERNS
 
 (GPT4,), (O200K,) = PATTERNS["gpt4"], PATTERNS["o200k"]
 KIMI = r"[\p{Han}]+|" + O200K.replace(r"\p{M}]", r"\p{M}&&[^\p{Han}]]").replace("/]", "]")

@@ -115,6 +115,7 @@ def test_nested_fields(tmp_path, texts, shape):
     [
         ("a.parquet", as_parquet(numbered(HARD_TEXTS))[:-9], "corrupt"),
         ("a.parquet", b"", "corrupt"),
+        *((f"a.jsonl.{end}", bytes(1000), "corrupt") for end in ("gz", "zst", "bz2", "xz")),
         ("a.parquet", as_parquet(pa.table({"text": [1]})), "is int64, not text"),
         ("a.parquet", as_parquet(pa.table({"text": [b"a", b"\xff"]})), "row 2: the text is not"),
         ("a.arrow", as_arrow(numbered(HARD_TEXTS), pa.ipc.new_stream)[:-99], "cannot read"),

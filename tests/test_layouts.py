@@ -8,6 +8,7 @@ import datasets
 import duckdb
 import numpy as np
 import polars
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import tokenizers
@@ -194,15 +195,17 @@ def test_updates_and_verify_cover_each_layout(tmp_path, texts, output, options):
 
 
 @pytest.mark.parametrize(
-    "options", [{"keep": ["meta", "n"]}, {"pack": 1500}, {"shuffle": 1}, {"wide": 70_000}], ids=str
+    "options",
+    [{"keep": ["meta.url", "n", "meta"]}, {"pack": 1500}, {"shuffle": 1}, {"wide": 70_000}],
+    ids=str,
 )
 def test_very_long_rows_span_pages_and_open_in_every_reader(tmp_path, monkeypatch, options):
     lengths = [3000, 5, 0, 1001, 1000, 2049, 7, 4096]
     records = [
-        {"text": " ".join(f"w{i * i % 9}" for i in range(size)), "n": n, "meta": [n, size]}
+        {"text": " ".join(f"w{i * i % 9}" for i in range(size)), "n": n, "meta": {"url": f"u{n}"}}
         for n, size in enumerate(lengths)
     ]
-    (source := tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, records)))
+    pq.write_table(pa.Table.from_pylist(records), source := tmp_path / "a.parquet")
     options = dict(options)
     fillers = (f"x{n}" for n in range(options.pop("wide", 0)))
     words = ["[UNK]", "</s>", *fillers, *(f"w{n}" for n in range(9))]
@@ -219,6 +222,14 @@ def test_very_long_rows_span_pages_and_open_in_every_reader(tmp_path, monkeypatc
     assert polars.read_parquet(paged).to_dicts() == expected
     assert duckdb.read_parquet(list(map(str, paged))).to_arrow_table().to_pylist() == expected
     assert tokenmill.verify(tmp_path / "out").reencoded_documents == len(lengths)
+
+    shard = next(path for path in paged if path.read_bytes().count(b"PAR1") > 2)
+    groups = pq.read_metadata(shard).to_dict()["row_groups"]
+    columns = (group["columns"][0] for group in groups if group["num_rows"] == 1)
+    page = next(each["data_page_offset"] for each in columns if each["num_values"] > 1000)
+    shard.write_bytes(shard.read_bytes()[:page] + bytes(9) + shard.read_bytes()[page + 9 :])
+    with pytest.raises(TokenmillError, match="header is damaged"):
+        tokenmill.show(tmp_path / "out", documents=len(lengths))
 
 
 def test_ids_that_repeat_are_written_plain_and_others_with_a_dictionary(

@@ -16,8 +16,8 @@ from patterns import GPT4
 
 import tokenmill
 from tokenmill import Tokenizer, TokenmillError, UsageError
+from tokenmill.settings.patterns import PATTERNS
 from tokenmill.tokenization.foreign.supplied import Supplied
-from tokenmill.tokenization.spec.patterns import PATTERNS
 from tokenmill.tokenization.spec.saved import find_saved
 
 BYTES = [bytes([byte]) for byte in range(256)]

@@ -16,10 +16,10 @@ from tokenmill import Tokenizer
 from tokenmill.kernels.table_split import RereadingError
 from tokenmill.models import make_model
 from tokenmill.settings.options import OPTIONS
+from tokenmill.settings.patterns import PATTERNS
 from tokenmill.tokenization.automaton import Automaton, automaton_of
 from tokenmill.tokenization.encoding import load_encoder
 from tokenmill.tokenization.spec import components, reference
-from tokenmill.tokenization.spec.patterns import PATTERNS
 from tokenmill.tokenization.spec.saved import find_saved
 from tokenmill.tokenization.words import WordRule
 

@@ -28,6 +28,8 @@ _LONG_WINDOW_ZSTD = partial(
     zstd.ZstdDecompressor, options={zstd.DecompressionParameter.window_log_max: 31}
 )
 """A decompressor that can read what `zstd --long=31` writes."""
+_ONLY_XZ = partial(lzma.LZMADecompressor, lzma.FORMAT_XZ)
+"""By default, a file of zeros would pass for an empty one in the older format."""
 
 
 def _members(start_member: Callable[[], Any], stream: BinaryIO) -> Generator[bytes]:
@@ -65,7 +67,7 @@ COMPRESSIONS = (
     Compression("gzip", (".gz", ".gzip"), b"\x1f\x8b", igzip.open),
     Compression("zstd", (".zst", ".zstd"), b"\x28\xb5\x2f\xfd", _opener(_LONG_WINDOW_ZSTD)),
     Compression("bzip2", (".bz2",), b"BZh91AY&SY", _opener(bz2.BZ2Decompressor)),
-    Compression("xz", (".xz",), b"\xfd7zXZ\0", _opener(lzma.LZMADecompressor)),
+    Compression("xz", (".xz",), b"\xfd7zXZ\0", _opener(_ONLY_XZ)),
 )
 _BY_SUFFIX = {suffix: each for each in COMPRESSIONS for suffix in each.suffixes}
 

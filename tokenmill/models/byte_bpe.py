@@ -18,7 +18,7 @@ from tokenmill.models.base import Advance, Trained
 from tokenmill.models.special import WithSpecialTokens
 from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.byte_level import CHARACTERS, byte_ids
-from tokenmill.tokenization.spec.patterns import byte_level_steps
+from tokenmill.tokenization.spec.components import byte_level_steps
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.spec.regex_dialect import checked_regex
 from tokenmill.tokenization.spec.vocab_files import Merges, bpe_files, numbered, with_tokens

@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from tokenmill.errors import MissingFileError, UsageError
+from tokenmill.errors import UsageError
 from tokenmill.tokenization.spec.folder import CHAT_TEMPLATE, CONFIG, Saved, as_json
-from tokenmill.tokenization.spec.signatures import check_signature
+from tokenmill.tokenization.spec.vocab_files import read_text
 
 CHATML_TOKENS = ("<|im_start|>", "<|im_end|>")
 _BUILT_IN = {
@@ -28,14 +28,9 @@ def read_template(path: Path) -> str:
         return _BUILT_IN[str(path)]
     import jinja2  # Slow to import, and seldom needed.
 
+    text = read_text(path)
     try:
-        check_signature(path.read_bytes(), path)
-        text = path.read_text(encoding="utf-8-sig")
         jinja2.Environment(extensions=["jinja2.ext.loopcontrols"]).parse(_GENERATION.sub("", text))
-    except FileNotFoundError:
-        raise MissingFileError(f"{path}: no such file.") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path}: not UTF-8 text; save it as UTF-8.") from None
     except jinja2.TemplateSyntaxError as error:
         raise UsageError(f"{path}, line {error.lineno}: not valid Jinja: {error}") from None
     if "messages" not in text or re.match(r'\s*\{\s*"', text):

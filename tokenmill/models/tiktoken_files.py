@@ -12,12 +12,12 @@ import numpy as np
 
 from tokenmill.errors import UsageError
 from tokenmill.kernels.utf8 import strings_of
+from tokenmill.settings.patterns import GPT2
 from tokenmill.tokenization.automaton import Automaton, automaton_of
 from tokenmill.tokenization.encoding.json_backend import JsonBackend
 from tokenmill.tokenization.foreign.ranks import RanksConfig
 from tokenmill.tokenization.spec.byte_level import CHARACTERS, as_bytes
 from tokenmill.tokenization.spec.folder import RANKS, RANKS_CONFIG
-from tokenmill.tokenization.spec.patterns import GPT2
 from tokenmill.tokenization.spec.regex_dialect import NOT_AS_IN_TIKTOKEN, to_oniguruma
 from tokenmill.tokenization.words import WordRule
 

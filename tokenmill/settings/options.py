@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tokenmill.settings.option import Location, Option, declarer
+from tokenmill.settings.patterns import PATTERNS
 
 JOBS = {
     "run": "count words, train a tokenizer and encode the corpus",
@@ -29,10 +30,6 @@ MODELS = {
     "char": "tokenmill.models.char:Char",
 }
 DEFAULT_MODEL = "byte-bpe"
-PATTERNS = (
-    *("gpt2", "gpt4", "llama3", "cl100k", "o200k"),
-    *("tekken", "qwen2", "qwen3.5", "deepseek", "nanochat"),
-)
 MAX_VOCAB_SIZE = 1 << 24
 RULES = 2
 """It goes up when a release reads other documents, or gives other ids, for the same options."""

@@ -1,9 +1,8 @@
 """Showing progress on standard error: bars on a terminal, and plain lines elsewhere."""
 
-import io
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from tqdm import tqdm
 
@@ -13,6 +12,7 @@ _SECONDS_BETWEEN_LINES = 10
 _FIGURES = "{n_fmt}/{total_fmt} [{elapsed}, {rate_noinv_fmt}, {remaining} left]"
 _BAR = "{desc:<7}{percentage:3.0f}% |{bar}| " + _FIGURES
 _LINE = "{desc}: {percentage:.0f}% " + _FIGURES
+_WAITING = "{desc}: 0% [{elapsed}]"
 
 
 class Progress:
@@ -38,21 +38,49 @@ class Progress:
         """Show a phase. Yields a function to call with how much is done so far."""
         if self._quiet:
             yield lambda done: None
-            return
-        options: dict[str, Any] = {"unit": unit, "unit_scale": True, "miniters": 0, "smoothing": 0}
-        if is_terminal(STDERR):
-            options |= {"file": STDERR, "bar_format": _BAR, "dynamic_ncols": True}
-            bar = tqdm(desc=name, total=total, **options)
+        elif is_terminal(STDERR):
+            with tqdm(
+                desc=name,
+                file=STDERR,
+                total=total,
+                unit=unit,
+                unit_scale=True,
+                bar_format=_BAR,
+                dynamic_ncols=True,
+                miniters=0,
+                smoothing=0,
+            ) as bar:
+                yield lambda done: bar.update(done - bar.n)
         else:
-            options |= {"file": io.StringIO(), "mininterval": _SECONDS_BETWEEN_LINES}
-            bar = _Lines(desc=name, total=total, bar_format="{desc}: started", **options)
-        with bar:
-            yield lambda done: bar.update(done - bar.n)
+            lines = _Lines(name, total, unit)
+            lines.write()
+            yield lines.update
+            lines.write()
 
 
-class _Lines(tqdm):  # type: ignore[type-arg]
-    """A phase's progress for a log file: a whole line wherever a bar would be drawn again."""
+class _Lines:
+    """A phase's progress for a log file: a line every few seconds."""
 
-    def display(self, msg: str | None = None, pos: int | None = None) -> None:
-        STDERR.write(f"{self}\n")
-        self.bar_format = _LINE
+    def __init__(self, name: str, total: int, unit: str) -> None:
+        self._name, self._total, self._unit = name, total, unit
+        self._done, self._is_new = 0, True
+        self._started = self._written = time.monotonic()
+
+    def update(self, done: int) -> None:
+        self._done = done
+        if time.monotonic() - self._written >= _SECONDS_BETWEEN_LINES:
+            self.write()
+
+    def write(self) -> None:
+        self._written = time.monotonic()
+        line = tqdm.format_meter(
+            self._done,
+            self._total,
+            self._written - self._started,
+            prefix=self._name,
+            unit=self._unit,
+            unit_scale=True,
+            bar_format=_LINE if self._done else "{desc}: started" if self._is_new else _WAITING,
+        )
+        STDERR.write(line + "\n")
+        self._is_new = False

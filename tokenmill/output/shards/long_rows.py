@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from thrift.protocol.TCompactProtocol import TCompactProtocol, writeVarint
-from thrift.Thrift import TType
+from thrift.Thrift import TException, TType
 from thrift.transport.TTransport import TFileObjectTransport
 
 from tokenmill.kernels.ragged import Array, Ragged, padded
@@ -61,12 +61,15 @@ def read_pages(file: pa.NativeFile, column: pq.ColumnChunkMetaData, dtype: Any) 
     """The one row that `write_pages` wrote."""
     ids, done = padded(column.num_values, dtype), 0
     file.seek(column.data_page_offset)
-    while done < column.num_values:
-        header = _decode(file)
-        (_, size), (_, packed_size), (_, details) = header[2], header[3], header[5]
-        page, tokens = pa.decompress(file.read(packed_size), size, "zstd"), details[1][1]
-        ids[done : done + tokens] = np.frombuffer(page, "<u4", offset=size - 4 * tokens)
-        done += tokens
+    try:
+        while done < column.num_values:
+            header = _decode(file)
+            (_, size), (_, packed_size), (_, details) = header[2], header[3], header[5]
+            page, tokens = pa.decompress(file.read(packed_size), size, "zstd"), details[1][1]
+            ids[done : done + tokens] = np.frombuffer(page, "<u4", offset=size - 4 * tokens)
+            done += tokens
+    except (TException, AssertionError, EOFError, LookupError, TypeError):
+        raise ValueError("a page's header is damaged") from None
     return Ragged(ids, np.array([0, done]))
 
 

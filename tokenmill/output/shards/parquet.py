@@ -135,7 +135,8 @@ def _read_group(
     if group.num_rows > 1 or ids.has_dictionary_page or ids.num_values <= _ROW_GROUP_TOKENS:
         return file.read_row_group(number, use_threads=False)
     row = lists_to_arrow(long_rows.read_pages(stream, ids, layout.dtype), layout.dtype)
-    others = file.read_row_group(number, schema.names[1:], use_threads=False)
+    # By number, since pyarrow would take a name with a dot for a path into another column.
+    others = file.reader.read_row_group(number, range(1, group.num_columns), use_threads=False)
     return pa.Table.from_arrays([row, *others.columns], schema=schema)
 
 

@@ -20,9 +20,9 @@ from tokenmill.tokenization.automaton import Automaton, automaton_of
 from tokenmill.tokenization.foreign.supplied import Supplied
 from tokenmill.tokenization.spec import components
 from tokenmill.tokenization.spec.byte_level import CHARACTERS, token_of
+from tokenmill.tokenization.spec.components import byte_level_steps
 from tokenmill.tokenization.spec.declared import declared_ids
 from tokenmill.tokenization.spec.folder import Saved
-from tokenmill.tokenization.spec.patterns import byte_level_steps
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.spec.regex_dialect import NOT_AS_IN_TIKTOKEN, checked_regex
 from tokenmill.tokenization.spec.vocab_files import every_merge

@@ -9,9 +9,9 @@ from tokenmill.tokenization import assembly
 from tokenmill.tokenization.foreign.supplied import Supplied
 from tokenmill.tokenization.spec import components, reference
 from tokenmill.tokenization.spec.byte_level import bytes_of
+from tokenmill.tokenization.spec.components import byte_level_steps
 from tokenmill.tokenization.spec.declared import declared_ids
 from tokenmill.tokenization.spec.folder import Saved
-from tokenmill.tokenization.spec.patterns import byte_level_steps
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.spec.regex_dialect import checked_regex
 from tokenmill.tokenization.spec.roles import USUAL_SPELLINGS

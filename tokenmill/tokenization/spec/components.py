@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 
+from tokenmill.settings.patterns import PATTERNS
 from tokenmill.tokenization.spec.reference import Spec
 
 MARKER = "▁"
@@ -28,6 +29,14 @@ def replace(pattern: Spec, content: str) -> Spec:
 def byte_level(*, use_regex: bool) -> Spec:
     options = {"add_prefix_space": False, "trim_offsets": True, "use_regex": use_regex}
     return {"type": "ByteLevel", **options}
+
+
+def byte_level_steps(name: str, regex: str | None = None) -> list[Spec]:
+    """The pre-tokenizers of a byte-level BPE, for a regex or else for a named pattern."""
+    if not regex and name == "gpt2":
+        return [byte_level(use_regex=True)]
+    patterns = [regex] if regex else PATTERNS[name]
+    return [*(split_on({"Regex": each}) for each in patterns), byte_level(use_regex=False)]
 
 
 def bert_normalizer(*, lowercase: bool, strip_accents: bool) -> Spec:

@@ -53,7 +53,7 @@ def read_vocab(source: VocabSource) -> dict[str, int]:
     """From a vocab.json, a vocab.txt, a mapping from tokens to ids, or the tokens in order."""
     name, content = "The vocabulary", source
     if isinstance(source, str | os.PathLike):
-        name, text = os.fspath(source), _read(source)
+        name, text = os.fspath(source), read_text(source)
         lines = text.removesuffix("\n").split("\n")
         try:
             content = lines if name.endswith(".txt") else json.loads(text)
@@ -73,13 +73,15 @@ def read_vocab(source: VocabSource) -> dict[str, int]:
 
 def read_word_pieces(path: Path) -> dict[str, int]:
     """A vocab.txt as BERT's readers take it: of a token that is there twice, the last id counts."""
-    return {line.rstrip(" \t"): n for n, line in enumerate(_read(path).rstrip("\n").split("\n"))}
+    return {
+        line.rstrip(" \t"): n for n, line in enumerate(read_text(path).rstrip("\n").split("\n"))
+    }
 
 
 def read_merges(source: MergesSource) -> Merges:
     """From a merges.txt, its lines, or pairs of tokens."""
     if isinstance(source, str | os.PathLike):
-        lines = (line.strip(" ") for line in _read(source).split("\n"))
+        lines = (line.strip(" ") for line in read_text(source).split("\n"))
         source = [line for line in lines if line and not line.startswith("#version")]
     merges = []
     for merge in source:
@@ -90,7 +92,7 @@ def read_merges(source: MergesSource) -> Merges:
     return merges
 
 
-def _read(path: str | os.PathLike[str]) -> str:
+def read_text(path: str | os.PathLike[str]) -> str:
     path = local_path("vocab", path)
     try:
         check_signature(Path(path).read_bytes(), path)

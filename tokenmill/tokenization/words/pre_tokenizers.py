@@ -12,10 +12,10 @@ from tokenmill.kernels.pair_split import Neighbours
 from tokenmill.kernels.ragged import Array, Ragged, offsets_of, take
 from tokenmill.kernels.table_split import END, RereadingError
 from tokenmill.kernels.utf8 import CharacterTable, spell
+from tokenmill.settings.patterns import GPT2
 from tokenmill.tokenization.automaton import Automaton, automaton_of
 from tokenmill.tokenization.spec import byte_level, reference
 from tokenmill.tokenization.spec.components import escape, split_on
-from tokenmill.tokenization.spec.patterns import GPT2
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.words.boundaries import Boundaries, among
 from tokenmill.tokenization.words.by_library import rewrite, rows_matching

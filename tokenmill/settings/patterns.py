@@ -1,8 +1,5 @@
 """The split patterns that have names, spelled as their makers' files spell them."""
 
-from tokenmill.tokenization.spec import components
-from tokenmill.tokenization.spec.reference import Spec
-
 _SUFFIX = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
 _UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
@@ -48,13 +45,3 @@ PATTERNS = {
     ),
 }
 """A name's patterns split the text one after the other."""
-
-
-def byte_level_steps(name: str, regex: str | None = None) -> list[Spec]:
-    """The pre-tokenizers of a byte-level BPE, for a regex or else for a named pattern."""
-    if not regex and name == "gpt2":
-        return [components.byte_level(use_regex=True)]
-    splits = [
-        components.split_on({"Regex": each}) for each in ([regex] if regex else PATTERNS[name])
-    ]
-    return [*splits, components.byte_level(use_regex=False)]
