@@ -1,4 +1,4 @@
-"""Local paths in a manifest. It is meant to be uploaded, so it names no folder that was not typed.
+"""Local paths in a manifest. Manifests get uploaded, so they name no folder that was not typed.
 
 typed                  with --output    stored as
 corpus/a.jsonl         out              ../corpus/a.jsonl      (from the output folder)
@@ -11,38 +11,12 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable
 from pathlib import PurePath
-from typing import Any
 
-from msgspec.structs import replace
-
-from tokenmill.manifest.entries import Manifest
 from tokenmill.settings.options import Settings
 from tokenmill.storage import LocalPlace, Place, is_url, place_of
 
 PATH_OPTIONS = ("inputs", "validation_inputs", "counts", "tokenizer", "extend", "vocab")
 Rename = Callable[[str], str]
-
-
-def with_paths(manifest: Manifest, rename: Rename) -> Manifest:
-    """The manifest, with each path of its settings and its inputs renamed."""
-
-    def renamed(value: Any) -> Any:
-        return list(map(rename, value)) if isinstance(value, list) else rename(value)
-
-    settings = {k: renamed(v) if k in PATH_OPTIONS else v for k, v in manifest.settings.items()}
-    return replace(with_input_names(manifest, rename), settings=settings)
-
-
-def with_input_names(manifest: Manifest, rename: Rename) -> Manifest:
-    names = {each.path: new for each in manifest.inputs if (new := rename(each.path)) != each.path}
-
-    def renamed(entries: list[Any]) -> list[Any]:
-        return [replace(each, path=names.get(each.path, each.path)) for each in entries]
-
-    if not names:
-        return manifest
-    shards = [replace(shard, inputs=renamed(shard.inputs)) for shard in manifest.shards]
-    return replace(manifest, inputs=renamed(manifest.inputs), shards=shards)
 
 
 def with_prefixes(changes: Iterable[tuple[str, str]]) -> Rename:

@@ -12,7 +12,6 @@ from tokenmill.corpus.shards import FilePortion
 from tokenmill.corpus.tally import Tally
 from tokenmill.errors import TokenmillError
 from tokenmill.manifest import InputEntry, Manifest
-from tokenmill.manifest.paths import with_input_names
 
 _MESSAGE_BYTES = 1024
 SameRows = Callable[[str, str], bool]
@@ -49,7 +48,7 @@ def make_way(earlier: Manifest, files: Sequence[InputFile], reading: Reading) ->
         if entry.missing and (file := now.get(entry.path)) and not _is_back(file, entry, reading):
             others = (f"{file.name} (earlier {number})" for number in count(1))
             renamed[file.name] = next(name for name in others if name not in names)
-    return with_input_names(earlier, lambda name: renamed.get(name, name))
+    return earlier.with_input_names(lambda name: renamed.get(name, name))
 
 
 def _is_back(file: InputFile, entry: InputEntry, reading: Reading) -> bool:

@@ -18,7 +18,7 @@ from msgspec import Meta, Struct
 
 from tokenmill import manifest
 from tokenmill.errors import TokenmillError
-from tokenmill.manifest.entries import FileName, OwnName
+from tokenmill.manifest import FileName, OwnName
 from tokenmill.storage import LocalPlace, Store, for_each
 from tokenmill.work.files import WrittenFile, read_sealed, seal
 from tokenmill.work.task import STAGING

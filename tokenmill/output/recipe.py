@@ -13,7 +13,7 @@ import msgspec
 from tokenmill.corpus.files import InputFile
 from tokenmill.errors import TokenmillError
 from tokenmill.manifest import Manifest
-from tokenmill.manifest.paths import with_input_names, with_prefixes
+from tokenmill.manifest.paths import with_prefixes
 from tokenmill.settings.option import Location, flag
 from tokenmill.settings.options import DEFAULT_MODEL, FILE_OPTIONS, OPTIONS, Settings
 from tokenmill.storage import is_url, place_of
@@ -120,7 +120,7 @@ def follow_moved_inputs(earlier: Manifest, recipe: Recipe, files: Sequence[Input
             ]
             if all(_is_move(pair, earlier, present) for pair in pairs):
                 settings[option], moves = now, moves + pairs
-    moved = with_input_names(earlier, with_prefixes(sorted(moves, reverse=True)))
+    moved = earlier.with_input_names(with_prefixes(sorted(moves, reverse=True)))
     return msgspec.structs.replace(moved, settings=settings)
 
 
