@@ -13,8 +13,8 @@ from tokenmill.models import Model, model_of
 from tokenmill.output.contents import Contents, input_entries, word_totals
 from tokenmill.output.plan import Plan, plan_additions, plan_afresh
 from tokenmill.output.summary import Summary
-from tokenmill.pipelines.intake import Intake, check_inputs, portions_of, recipe_of, take_in
-from tokenmill.pipelines.job import Job, open_job
+from tokenmill.pipelines.intake import Intake, take_in
+from tokenmill.pipelines.job import open_job
 from tokenmill.settings.options import Settings
 from tokenmill.transforms import CountWords, ReadCorpus, WriteCounts
 from tokenmill.transforms.base import PCollection
@@ -24,17 +24,16 @@ def count(settings: Settings) -> Summary:
     """An update adds new files to the stored counts, and counts all again if any has changed."""
     with open_job(settings, [stored.FOLDER]) as job:
         model = model_of(job.settings)
-        intake = take_in(job, recipe_of(job, "count", model))
-        plan = _plan(job, intake)
+        intake = take_in(job, job.recipe("count", model))
+        plan = _plan(intake)
         if plan.kept_inputs and not plan.to_read:
             counts = Contents(kept=job.output.intact_files(stored.FOLDER), inputs=plan.kept_inputs)
         else:
-            _, counts = count_words(job, intake, model, plan, portions_of(job, intake, plan))
-        return job.publish(intake.recipe, intake.earlier, [counts], **intake.news)
+            _, counts = count_words(intake, model, plan, intake.portions(plan))
+        return intake.publish(counts)
 
 
 def count_words(
-    job: Job,
     intake: Intake,
     model: Model,
     plan: Plan,
@@ -42,7 +41,7 @@ def count_words(
     cache: ChunkCache | None = None,
 ) -> tuple[list[Partition], Contents]:
     """Count the portions, and add the counts of any inputs that stay. `count` stores the sum."""
-    rule = model.word_rule.name
+    job, rule = intake.job, model.word_rule.name
     before = stored.find_counts([job.settings.output], (), rule) if plan.kept_inputs else []
     counting = CountWords(model, work=job.work, plus=before, cache=cache).with_results()
     writing = WriteCounts(model, job.output.staging, work=job.work).with_results()
@@ -56,19 +55,19 @@ def count_words(
     size = sum(p.stored_bytes for p in portions) + sum(file.entry.bytes for file in before)
     partitions, read, *written = job.run("count", size, wire)
     inputs = input_entries(plan, [account for each in read for account in each.accounts])
-    check_inputs(job, intake, inputs)
+    intake.check(inputs)
     if not (totals := word_totals(partitions)).words:
         job.give_up(f"{intake.recipe.subject}: there are no words to train on in it.")
     files = {f"{stored.FOLDER}/{each.name}": each.file for some in written for each in some}
     return partitions, Contents(totals, files, inputs=inputs, workers={r.worker for r in read})
 
 
-def _plan(job: Job, intake: Intake) -> Plan:
+def _plan(intake: Intake) -> Plan:
     earlier, changes = intake.earlier, intake.changes
     if earlier:
         overlaps_anew = changes.affects_validation and earlier.rules > 1
         is_stale = changes.changed or changes.dropped or overlaps_anew
-        if not is_stale and not job.output.damaged_files(stored.FOLDER):
+        if not is_stale and not intake.job.output.damaged_files(stored.FOLDER):
             return plan_additions(earlier, changes)
     if changes.kept:
         raise TokenmillError(

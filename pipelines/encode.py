@@ -14,8 +14,8 @@ from tokenmill.output.shards.carrying import CarriedRows, hash_of_rows, undamage
 from tokenmill.output.shards.encoding import Encoded
 from tokenmill.output.shards.layout import Layout
 from tokenmill.output.summary import Summary
-from tokenmill.pipelines.intake import Intake, check_inputs, portions_of, recipe_of, take_in
-from tokenmill.pipelines.job import Job, open_job
+from tokenmill.pipelines.intake import Intake, take_in
+from tokenmill.pipelines.job import open_job
 from tokenmill.settings.options import Settings
 from tokenmill.storage import Place, Store
 from tokenmill.tokenization.encoding import RowOptions, load_encoder
@@ -42,13 +42,11 @@ def encode(settings: Settings) -> Summary:
         if settings.ends_in_eos and not settings.eos_token and "eos" not in backend.special_tokens:
             raise UsageError(NO_EOS)
         ends = load_encoder(saved, options).ends
-        recipe = recipe_of(
-            job, "encode", tokenizer_file=saved.main_file, tokenizer_sha256=saved.sha256
-        )
+        recipe = job.recipe("encode", tokenizer_file=saved.main_file, tokenizer_sha256=saved.sha256)
         intake = take_in(job, recipe)
         if job.earlier:
             _check_same_ends(job.earlier, ends, settings.output)
-            return update(job, intake, saved.main_file)
+            return update(intake, saved.main_file)
 
         folder = job.output.staging / key_of(saved.checksums)
         files = {
@@ -56,15 +54,15 @@ def encode(settings: Settings) -> Summary:
             for n, data in backend.complete_files().items()
         }
         plan = plan_afresh(intake.changes)
-        portions = portions_of(job, intake, plan, finely=True)
-        shards = write_shards(job, intake, folder / saved.main_file, plan, portions)
-        check_inputs(job, intake, shards.inputs or ())
+        portions = intake.portions(plan, finely=True)
+        shards = write_shards(intake, folder / saved.main_file, plan, portions)
+        intake.check(shards.inputs or ())
         tokenizer = Contents(Totals(vocab_size=backend.vocab_size), files)
-        return job.publish(recipe, None, [tokenizer, shards], **intake.news)
+        return intake.publish(tokenizer, shards)
 
 
 def _check_same_ends(earlier: Manifest, ends: list[list[str]], output: str) -> None:
-    """A tokenizer's config names its BOS and EOS, and the recipe knows only its main file."""
+    """Refuse a changed BOS or EOS. The recipe hashes the tokenizer's main file, not its config."""
     was = [earlier.layout.row_start, earlier.layout.row_end] if earlier.layout else ends
     if earlier.rules > 1 and was != ends:
         raise TokenmillError(
@@ -73,9 +71,10 @@ def _check_same_ends(earlier: Manifest, ends: list[list[str]], output: str) -> N
         )
 
 
-def update(job: Job, intake: Intake, main_file: str) -> Summary:
+def update(intake: Intake, main_file: str) -> Summary:
     """Keep an output's tokenizer, and encode what is new, changed or damaged."""
-    earlier, changes, folder = intake.earlier, intake.changes, job.output.folder
+    job, earlier, changes = intake.job, intake.earlier, intake.changes
+    folder = job.output.folder
     assert earlier
     tokenizer = Contents(kept=job.output.intact_files("tokenizer"))
     stems = {name.rpartition(".")[0] for name in job.output.damaged_files("data")}
@@ -88,8 +87,8 @@ def update(job: Job, intake: Intake, main_file: str) -> Summary:
         plan = plan_afresh(changes)
     else:
         plan = plan_additions(earlier, changes)
-    portions = portions_of(job, intake, plan, finely=True)
-    shards = write_shards(job, intake, folder / "tokenizer" / main_file, plan, portions)
+    portions = intake.portions(plan, finely=True)
+    shards = write_shards(intake, folder / "tokenizer" / main_file, plan, portions)
 
     def file_of(name: str) -> Place:
         if name in shards.files:
@@ -100,12 +99,11 @@ def update(job: Job, intake: Intake, main_file: str) -> Summary:
     def rows_of(path: str) -> bytes:
         return hash_of_rows(path, shards.shards, file_of, Layout.of(earlier))
 
-    check_inputs(job, intake, shards.inputs or (), lambda a, b: rows_of(a) == rows_of(b))
-    return job.publish(intake.recipe, earlier, [tokenizer, shards], **intake.news)
+    intake.check(shards.inputs or (), lambda a, b: rows_of(a) == rows_of(b))
+    return intake.publish(tokenizer, shards)
 
 
 def write_shards(
-    job: Job,
     intake: Intake,
     tokenizer: Store,
     plan: Plan,
@@ -113,7 +111,8 @@ def write_shards(
     cache: ChunkCache | None = None,
 ) -> Contents:
     """Stage the plan's shards. `tokenizer` is the main file in the output's own copy of it."""
-    settings, layout = job.settings, intake.earlier.layout if intake.earlier else None
+    job, settings = intake.job, intake.job.settings
+    layout = intake.earlier.layout if intake.earlier else None
     is_shuffled, results = settings.shuffle is not None, list[Encoded]()
     if portions or plan.to_carry:
         job.runner.prepare([], len(plan.to_carry))

@@ -2,19 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-import apache_beam as beam
-
-from tokenmill.corpus.files import Reading
-from tokenmill.corpus.finding import corpus_of, dataset_file, dataset_name, list_files
+from tokenmill.corpus.files import InputFile, Reading
+from tokenmill.corpus.finding import corpus_of, dataset_file, list_files
 from tokenmill.corpus.held_out import HashDocuments
 from tokenmill.corpus.plan import apportion, worth_unpacking
 from tokenmill.corpus.sections import Unpack
 from tokenmill.corpus.shards import FilePortion, Shard
 from tokenmill.errors import TokenmillError
 from tokenmill.manifest import InputEntry, Manifest
-from tokenmill.models import Model
 from tokenmill.output.changes import (
     Changes,
     SameRows,
@@ -24,33 +20,75 @@ from tokenmill.output.changes import (
     find_changes,
     make_way,
 )
+from tokenmill.output.contents import Contents
 from tokenmill.output.plan import Plan
-from tokenmill.output.recipe import INPUT_OPTIONS, Recipe, follow_moved_inputs
+from tokenmill.output.recipe import Recipe, follow_moved_inputs
 from tokenmill.output.shards.layout import Layout
+from tokenmill.output.summary import Summary
 from tokenmill.pipelines.job import Job
-from tokenmill.transforms import Deal, RunTasks
-from tokenmill.transforms.base import PCollection
 from tokenmill.work.files import WrittenFile, read_sealed, seal
-from tokenmill.work.task import Task
 
 
 @dataclass(frozen=True)
 class Intake:
+    """A job whose input has been listed and compared with its output. `take_in` makes it."""
+
+    job: Job
     recipe: Recipe
     earlier: Manifest | None
     """The existing output's manifest, with moved inputs renamed to their current paths."""
     changes: Changes
     reading: Reading
     news: dict[str, int]
-    """For the summary."""
+    """The numbers of new, changed, missing and unread files, for the summary."""
 
+    def portions(self, plan: Plan, *, finely: bool = False) -> list[FilePortion]:
+        """Share the plan's shards out, after any hashing and unpacking that reading them needs."""
+        if not (shards := plan.to_read):
+            return []
+        job, workers = self.job, _first_workers(self.job)
+        files = [each.file for shard in shards for each in shard.ranges]
+        job.runner.prepare([file.place for file in files], len(shards))
+        held_out = self._hash_held_out(files) if job.settings.rules > 1 else []
+        portions = apportion(self._unpack(shards, workers), workers, finely=finely)
+        return [FilePortion(some, self.reading, held_out) for some in portions]
 
-def recipe_of(job: Job, command: str, model: Model | None = None, **more: str) -> Recipe:
-    """The job's recipe, once any earlier output is seen to have the same, its inputs aside."""
-    recipe = Recipe.of(command, job.settings, model, in_memory=dataset_name(job.settings), **more)
-    if job.earlier:
-        recipe.check_same(job.earlier, job.settings.output, ignored=INPUT_OPTIONS)
-    return recipe
+    def check(self, entries: Sequence[InputEntry], same_rows: SameRows = lambda *_: True) -> None:
+        """Refuse the faults of the input that show only once it has been read."""
+        job, fresh = self.job, self.changes.fresh
+        flawed = [entry for entry in entries if entry.bad_records and entry.path in fresh]
+        if flawed and job.settings.on_bad_record == "stop":  # An earlier run's task skipped it.
+            (unit, number), (_, cause) = flawed[0].bad_records[0].items()
+            raise TokenmillError(f"{flawed[0].path}, {unit} {number}: {cause}")
+        check_not_renamed(self.changes, entries, same_rows)
+        if self.earlier and job.settings.on_missing != "drop":
+            check_not_withdrawn(self.earlier, entries)
+        if not any(entry.text_bytes for entry in entries):
+            if flawed:
+                job.give_up(f"{flawed[0].path}: {flawed[0].bad_records[0]['cause']}")
+            job.give_up(f"{self.recipe.subject}: no text in the field {job.settings.text_field!r}.")
+
+    def publish(self, *phases: Contents) -> Summary:
+        return self.job.publish(self.recipe, self.earlier, phases, **self.news)
+
+    def _hash_held_out(self, to_read: Sequence[InputFile]) -> list[WrittenFile]:
+        check_comparable(self.changes, to_read)
+        runs = self.changes.divider.gather(f for f in self.changes.files.values() if f.held_out)
+        reading, folder = replace(self.reading, keep=()), self.job.work / "held-out"
+        tasks = [HashDocuments(folder, tuple(files), reading) for files in runs]
+        return sorted(self.job.run_tasks("hash", tasks, on_driver=True), key=repr)
+
+    def _unpack(self, shards: Sequence[Shard], workers: int) -> list[Shard]:
+        files, folder = worth_unpacking(shards, workers), self.job.work / "unpacked"
+        tasks = [Unpack(folder, file, self.reading, sections) for file, sections in files.items()]
+        results = self.job.run_tasks("unpack", tasks)
+        copies = {(each.file, copy.section): (copy,) for each in results for copy in each.copies}
+        return [
+            replace(shard, copies=copies.get((shard.stream.name, shard.section), ()))
+            if shard.stream and shard.stream in files
+            else shard
+            for shard in shards
+        ]
 
 
 def take_in(job: Job, recipe: Recipe, on_missing: str | None = None) -> Intake:
@@ -76,37 +114,7 @@ def take_in(job: Job, recipe: Recipe, on_missing: str | None = None) -> Intake:
         "missing_files": len((changes.kept.keys() | changes.dropped) - corpus.listed),
         "unread_files": listing.passed_over,
     }
-    return Intake(recipe, earlier, changes, corpus.reading, news)
-
-
-def portions_of(job: Job, intake: Intake, plan: Plan, *, finely: bool = False) -> list[FilePortion]:
-    """Share the plan's shards out, and run whatever must come before their reading."""
-    if not (shards := plan.to_read):
-        return []
-    workers = _first_workers(job)
-    places = [each.file.place for shard in shards for each in shard.ranges]
-    job.runner.prepare(places, len(shards))
-    held_out = _hash_held_out(job, intake, shards) if job.settings.rules > 1 else []
-    shards = _unpack(job, shards, intake.reading, workers)
-    portions = apportion(shards, workers, finely=finely)
-    return [FilePortion(some, intake.reading, held_out) for some in portions]
-
-
-def check_inputs(
-    job: Job, intake: Intake, entries: Sequence[InputEntry], same_rows: SameRows = lambda *_: True
-) -> None:
-    """Refuse what is known only once the input has been read."""
-    fresh = intake.changes.fresh
-    flawed = [entry for entry in entries if entry.bad_records and entry.path in fresh]
-    if flawed and job.settings.on_bad_record == "stop":  # An earlier run's task skipped it.
-        (unit, number), (_, cause) = flawed[0].bad_records[0].items()
-        raise TokenmillError(f"{flawed[0].path}, {unit} {number}: {cause}")
-    check_not_renamed(intake.changes, entries, same_rows)
-    if intake.earlier and job.settings.on_missing != "drop":
-        check_not_withdrawn(intake.earlier, entries)
-    if not any(entry.text_bytes for entry in entries):
-        problem = f"{intake.recipe.subject}: no text in the field {job.settings.text_field!r}."
-        job.give_up(f"{flawed[0].path}: {flawed[0].bad_records[0]['cause']}" if flawed else problem)
+    return Intake(job, recipe, earlier, changes, corpus.reading, news)
 
 
 def _first_workers(job: Job) -> int:
@@ -115,38 +123,3 @@ def _first_workers(job: Job) -> int:
     if not (stored := read_sealed(place, place.name)):
         place.write_bytes(seal(stored := b"%d" % job.runner.workers, place.name))
     return int(stored)
-
-
-def _hash_held_out(job: Job, intake: Intake, shards: Sequence[Shard]) -> list[WrittenFile]:
-    check_comparable(intake.changes, [each.file for shard in shards for each in shard.ranges])
-    if not (files := [file for file in intake.changes.files.values() if file.held_out]):
-        return []
-    reading, folder = replace(intake.reading, keep=()), job.work / "held-out"
-    tasks = [
-        HashDocuments(folder, tuple(some), reading) for some in intake.changes.divider.gather(files)
-    ]
-    return sorted(_run(job, "hash", tasks, on_driver=True), key=repr)
-
-
-def _unpack(job: Job, shards: Sequence[Shard], reading: Reading, workers: int) -> Sequence[Shard]:
-    files, folder = worth_unpacking(shards, workers), job.work / "unpacked"
-    if not (tasks := [Unpack(folder, file, reading, sections) for file, sections in files.items()]):
-        return shards
-    copies = {
-        (r.file, copy.section): (copy,) for r in _run(job, "unpack", tasks) for copy in r.copies
-    }
-    return [
-        replace(shard, copies=copies.get((shard.stream.name, shard.section), ()))
-        if shard.stream and shard.stream in files
-        else shard
-        for shard in shards
-    ]
-
-
-def _run(job: Job, phase: str, tasks: Sequence[Task[Any]], *, on_driver: bool = False) -> list[Any]:
-    kind, total = type(tasks[0]), sum(task.size for task in tasks)
-
-    def wire(pipeline: beam.Pipeline) -> list[PCollection]:
-        return [pipeline | Deal.of(kind, tasks) | RunTasks(kind, job.work)]
-
-    return job.run(phase, total, wire, on_driver=on_driver)[0]

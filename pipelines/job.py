@@ -7,17 +7,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
+import apache_beam as beam
 from msgspec.structs import asdict, replace
 
 from tokenmill import manifest
+from tokenmill.corpus.finding import dataset_name
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.jit import on_compile
 from tokenmill.manifest import Manifest
 from tokenmill.manifest.paths import shortener
+from tokenmill.models import Model
 from tokenmill.output.card import card_of
 from tokenmill.output.contents import Contents, make_manifest
 from tokenmill.output.folder import Output, open_output
-from tokenmill.output.recipe import Recipe, settings_for_update
+from tokenmill.output.recipe import INPUT_OPTIONS, Recipe, settings_for_update
 from tokenmill.output.summary import Summary
 from tokenmill.pipelines.runners.cluster import ClusterRunner
 from tokenmill.pipelines.runners.local import Runner
@@ -25,8 +28,10 @@ from tokenmill.pipelines.runners.results import Wire
 from tokenmill.settings.options import Settings
 from tokenmill.storage import Store, is_url, store_of
 from tokenmill.system.progress import Progress
+from tokenmill.transforms import Deal, RunTasks
+from tokenmill.transforms.base import PCollection
 from tokenmill.work.files import write_file
-from tokenmill.work.task import RECEIPTS
+from tokenmill.work.task import RECEIPTS, Result, Task
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Job:
     settings: Settings
     output: Output
     earlier: Manifest | None
-    """The manifest of the output that it brings up to date."""
+    """The manifest of the existing output, if the job is an update."""
     runner: Runner
     progress: Progress
     started: float
@@ -44,6 +49,14 @@ class Job:
     @property
     def work(self) -> Store:
         return self.output.work
+
+    def recipe(self, command: str, model: Model | None = None, **more: str) -> Recipe:
+        """The job's recipe. Raises if an earlier output's differs in more than its inputs."""
+        dataset = dataset_name(self.settings)
+        recipe = Recipe.of(command, self.settings, model, in_memory=dataset, **more)
+        if self.earlier:
+            recipe.check_same(self.earlier, self.settings.output, ignored=INPUT_OPTIONS)
+        return recipe
 
     def run(
         self, phase: str, total: int, wire: Wire, *, unit: str = "B", on_driver: bool = False
@@ -57,8 +70,21 @@ class Job:
             show(total)
         return outputs
 
+    def run_tasks(
+        self, phase: str, tasks: Sequence[Task[Result]], *, on_driver: bool = False
+    ) -> list[Result]:
+        """Run a phase that is only these tasks, all of one kind, and return their results."""
+        if not tasks:
+            return []
+        kind, total = type(tasks[0]), sum(task.size for task in tasks)
+
+        def wire(pipeline: beam.Pipeline) -> list[PCollection]:
+            return [pipeline | Deal.of(kind, tasks) | RunTasks(kind, self.work)]
+
+        return self.run(phase, total, wire, on_driver=on_driver)[0]
+
     def give_up(self, message: str) -> NoReturn:
-        """Fail where no work is worth keeping."""
+        """Fail, and discard the finished tasks, which no later run could use."""
         self.output.discard_work()
         raise TokenmillError(message)
 

@@ -8,7 +8,7 @@ from tokenmill.output.plan import plan_afresh
 from tokenmill.output.summary import Summary
 from tokenmill.pipelines.count import count_words
 from tokenmill.pipelines.encode import NO_EOS, update, write_shards
-from tokenmill.pipelines.intake import portions_of, recipe_of, take_in
+from tokenmill.pipelines.intake import take_in
 from tokenmill.pipelines.job import open_job
 from tokenmill.pipelines.train import train_tokenizer
 from tokenmill.settings.options import Settings
@@ -23,18 +23,18 @@ def run(settings: Settings) -> Summary:
         (model := model_of(job.settings)).check_trainable()
         if settings.ends_in_eos and "eos" not in model.roles:
             raise UsageError(NO_EOS)
-        intake = take_in(job, recipe_of(job, "run", model))
+        intake = take_in(job, job.recipe("run", model))
         if job.earlier:
-            return update(job, intake, SPEC)
+            return update(intake, SPEC)
 
         plan = plan_afresh(intake.changes)
-        portions = portions_of(job, intake, plan)
+        portions = intake.portions(plan)
         # The counts and the shards together take about half the room of the text.
         needed = text_bytes_in(plan.to_read) // 2 if isinstance(job.work, LocalPlace) else 0
         cache = ChunkCache(job.work / "chunks", model.word_rule, needed + _SPARE_BYTES)
         chunks = cache if model.SAVES_ITS_WORD_RULE else None
 
-        partitions, counts = count_words(job, intake, model, plan, portions, chunks)
+        partitions, counts = count_words(intake, model, plan, portions, chunks)
         tokenizer, trained = train_tokenizer(job, model, partitions)
-        shards = write_shards(job, intake, tokenizer.folder / SPEC, plan, portions, chunks)
-        return job.publish(intake.recipe, None, [counts, trained, shards], **intake.news)
+        shards = write_shards(intake, tokenizer.folder / SPEC, plan, portions, chunks)
+        return intake.publish(counts, trained, shards)

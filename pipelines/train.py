@@ -17,7 +17,7 @@ from tokenmill.output.plan import plan_afresh
 from tokenmill.output.recipe import Recipe
 from tokenmill.output.summary import Summary
 from tokenmill.pipelines.count import count_words
-from tokenmill.pipelines.intake import portions_of, recipe_of, take_in
+from tokenmill.pipelines.intake import take_in
 from tokenmill.pipelines.job import Job, open_job
 from tokenmill.settings.options import OPTIONS, Settings
 from tokenmill.storage import place_of
@@ -32,7 +32,7 @@ def train(settings: Settings) -> Summary:
     with open_job(settings, ["tokenizer"]) as job:
         job = replace(job, settings=_with_options_of_counts(job))
         (model := model_of(job.settings)).check_trainable()
-        recipe = recipe_of(job, "train", model)
+        recipe = job.recipe("train", model)
         if job.earlier:
             earlier = job.earlier if settings.counts else take_in(job, recipe, "drop").earlier
             assert earlier
@@ -44,8 +44,7 @@ def train(settings: Settings) -> Summary:
         else:
             intake = take_in(job, recipe)
             plan, news = plan_afresh(intake.changes), intake.news
-            portions = portions_of(job, intake, plan)
-            partitions, counts = count_words(job, intake, model, plan, portions)
+            partitions, counts = count_words(intake, model, plan, intake.portions(plan))
         job.runner.finish()
         _, trained = train_tokenizer(job, model, partitions)
         return job.publish(recipe, None, [counts, trained], **news)
