@@ -27,7 +27,7 @@ def count(settings: Settings) -> Summary:
         intake = take_in(job, job.recipe("count", model))
         plan = _plan(intake)
         if plan.kept_inputs and not plan.to_read:
-            counts = Contents(kept=job.output.intact_files(stored.FOLDER), inputs=plan.kept_inputs)
+            counts = Contents(files=job.output.intact_files(stored.FOLDER), inputs=plan.kept_inputs)
         else:
             _, counts = count_words(intake, model, plan, intake.portions(plan))
         return intake.publish(counts)
@@ -63,10 +63,9 @@ def count_words(
 
 
 def _plan(intake: Intake) -> Plan:
-    earlier, changes = intake.earlier, intake.changes
+    earlier, changes = intake.changes.earlier, intake.changes
     if earlier:
-        overlaps_anew = changes.affects_validation and earlier.rules > 1
-        is_stale = changes.changed or changes.dropped or overlaps_anew
+        is_stale = changes.changed or changes.dropped or changes.affects_validation
         if not is_stale and not intake.job.output.damaged_files(stored.FOLDER):
             return plan_additions(earlier, changes)
     if changes.kept:

@@ -10,14 +10,14 @@ from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.manifest import Manifest, Totals
 from tokenmill.output.contents import Contents, shard_contents
 from tokenmill.output.plan import Plan, plan_additions, plan_afresh, plan_update
-from tokenmill.output.shards.carrying import CarriedRows, hash_of_rows, undamaged
+from tokenmill.output.shards.carrying import CarriedRows, hash_of_rows
 from tokenmill.output.shards.encoding import Encoded
 from tokenmill.output.shards.layout import Layout
 from tokenmill.output.summary import Summary
 from tokenmill.pipelines.intake import Intake, take_in
 from tokenmill.pipelines.job import open_job
 from tokenmill.settings.options import Settings
-from tokenmill.storage import Place, Store
+from tokenmill.storage import Store
 from tokenmill.tokenization.encoding import RowOptions, load_encoder
 from tokenmill.tokenization.foreign.supplied import Supplied
 from tokenmill.tokenization.spec.saved import find_saved
@@ -73,34 +73,30 @@ def _check_same_ends(earlier: Manifest, ends: list[list[str]], output: str) -> N
 
 def update(intake: Intake, main_file: str) -> Summary:
     """Keep an output's tokenizer, and encode what is new, changed or damaged."""
-    job, earlier, changes = intake.job, intake.earlier, intake.changes
-    folder = job.output.folder
+    job, earlier, changes = intake.job, intake.changes.earlier, intake.changes
     assert earlier
-    tokenizer = Contents(kept=job.output.intact_files("tokenizer"))
+    kept = job.output.intact_files("tokenizer")
     stems = {name.rpartition(".")[0] for name in job.output.damaged_files("data")}
     if damaged := {shard.group for shard in earlier.shards if shard.stem in stems}:
         job.progress.note(f"Rebuilding {len(stems):,} shards that are missing or damaged.")
     if job.settings.shuffle is None:
-        plan = plan_update(earlier, changes, damaged, folder)
+        plan = plan_update(earlier, changes, damaged, job.output.files)
     elif changes or damaged:
         job.progress.note("The output is shuffled, so this update rewrites every shard.")
         plan = plan_afresh(changes)
     else:
         plan = plan_additions(earlier, changes)
     portions = intake.portions(plan, finely=True)
-    shards = write_shards(intake, folder / "tokenizer" / main_file, plan, portions)
-
-    def file_of(name: str) -> Place:
-        if name in shards.files:
-            return shards.files[name].place
-        return undamaged(folder / name, shards.kept[name].sha256)
+    shards = write_shards(intake, job.output.folder / "tokenizer" / main_file, plan, portions)
+    staying = {shard.stem for shard in plan.kept_shards}
+    kept |= {n: file for n, file in job.output.files.items() if n.rpartition(".")[0] in staying}
 
     @functools.cache
     def rows_of(path: str) -> bytes:
-        return hash_of_rows(path, shards.shards, file_of, Layout.of(earlier))
+        return hash_of_rows(path, shards.shards, {**kept, **shards.files}, Layout.of(earlier))
 
     intake.check(shards.inputs or (), lambda a, b: rows_of(a) == rows_of(b))
-    return intake.publish(tokenizer, shards)
+    return intake.publish(Contents(files=kept), shards)
 
 
 def write_shards(
@@ -112,7 +108,7 @@ def write_shards(
 ) -> Contents:
     """Stage the plan's shards. `tokenizer` is the main file in the output's own copy of it."""
     job, settings = intake.job, intake.job.settings
-    layout = intake.earlier.layout if intake.earlier else None
+    layout = job.earlier.layout if job.earlier else None
     is_shuffled, results = settings.shuffle is not None, list[Encoded]()
     if portions or plan.to_carry:
         job.runner.prepare([], len(plan.to_carry))

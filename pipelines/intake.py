@@ -10,16 +10,8 @@ from tokenmill.corpus.plan import apportion, worth_unpacking
 from tokenmill.corpus.sections import Unpack
 from tokenmill.corpus.shards import FilePortion, Shard
 from tokenmill.errors import TokenmillError
-from tokenmill.manifest import InputEntry, Manifest
-from tokenmill.output.changes import (
-    Changes,
-    SameRows,
-    check_comparable,
-    check_not_renamed,
-    check_not_withdrawn,
-    find_changes,
-    make_way,
-)
+from tokenmill.manifest import InputEntry
+from tokenmill.output.changes import Changes, SameRows, find_changes
 from tokenmill.output.contents import Contents
 from tokenmill.output.plan import Plan
 from tokenmill.output.recipe import Recipe, follow_moved_inputs
@@ -35,8 +27,6 @@ class Intake:
 
     job: Job
     recipe: Recipe
-    earlier: Manifest | None
-    """The existing output's manifest, with moved inputs renamed to their current paths."""
     changes: Changes
     reading: Reading
     news: dict[str, int]
@@ -60,19 +50,19 @@ class Intake:
         if flawed and job.settings.on_bad_record == "stop":  # An earlier run's task skipped it.
             (unit, number), (_, cause) = flawed[0].bad_records[0].items()
             raise TokenmillError(f"{flawed[0].path}, {unit} {number}: {cause}")
-        check_not_renamed(self.changes, entries, same_rows)
-        if self.earlier and job.settings.on_missing != "drop":
-            check_not_withdrawn(self.earlier, entries)
+        self.changes.check_not_renamed(entries, same_rows)
+        if job.settings.on_missing != "drop":
+            self.changes.check_not_withdrawn(entries)
         if not any(entry.text_bytes for entry in entries):
             if flawed:
                 job.give_up(f"{flawed[0].path}: {flawed[0].bad_records[0]['cause']}")
             job.give_up(f"{self.recipe.subject}: no text in the field {job.settings.text_field!r}.")
 
     def publish(self, *phases: Contents) -> Summary:
-        return self.job.publish(self.recipe, self.earlier, phases, **self.news)
+        return self.job.publish(self.recipe, self.changes.earlier, phases, **self.news)
 
     def _hash_held_out(self, to_read: Sequence[InputFile]) -> list[WrittenFile]:
-        check_comparable(self.changes, to_read)
+        self.changes.check_comparable(to_read)
         runs = self.changes.divider.gather(f for f in self.changes.files.values() if f.held_out)
         reading, folder = replace(self.reading, keep=()), self.job.work / "held-out"
         tasks = [HashDocuments(folder, tuple(files), reading) for files in runs]
@@ -105,16 +95,14 @@ def take_in(job: Job, recipe: Recipe, on_missing: str | None = None) -> Intake:
         recipe.check_same(earlier, settings.output)
     keep = Layout.of(earlier).keep if earlier and earlier.layout else None
     corpus = corpus_of(files, settings, keep)
-    if earlier and on_missing == "keep":
-        earlier = make_way(earlier, corpus.files, corpus.reading)
-    changes = find_changes(corpus, earlier.inputs if earlier else [], on_missing)
+    changes = find_changes(corpus, earlier, on_missing)
     news = {
         "new_files": len(changes.new),
         "changed_files": len(changes.changed),
         "missing_files": len((changes.kept.keys() | changes.dropped) - corpus.listed),
         "unread_files": listing.passed_over,
     }
-    return Intake(job, recipe, earlier, changes, corpus.reading, news)
+    return Intake(job, recipe, changes, corpus.reading, news)
 
 
 def _first_workers(job: Job) -> int:

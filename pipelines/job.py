@@ -30,7 +30,7 @@ from tokenmill.storage import Store, is_url, store_of
 from tokenmill.system.progress import Progress
 from tokenmill.transforms import Deal, RunTasks
 from tokenmill.transforms.base import PCollection
-from tokenmill.work.files import write_file
+from tokenmill.work.files import WrittenFile, write_file
 from tokenmill.work.task import RECEIPTS, Result, Task
 
 
@@ -94,9 +94,11 @@ class Job:
         """Publish what the phases made, unless nothing changed. `news` joins the summary."""
         self.runner.finish()
         phases = [Contents(earlier.totals), *phases] if earlier else list(phases)
-        phases.insert(0, self._card(make_manifest(recipe, phases), earlier))
+        if card := self._card(make_manifest(recipe, phases), earlier):
+            phases.insert(0, Contents(files={manifest.CARD: card}))
         new = make_manifest(recipe, phases)
-        staged = {name: file for each in phases for name, file in each.files.items()}
+        files = {name: file for each in phases for name, file in each.files.items()}
+        staged = {n: file for n, file in files.items() if file is not self.output.files.get(n)}
 
         is_same = earlier and not staged and replace(new, settings=earlier.settings) == earlier
         status = "unchanged" if is_same else "updated" if earlier else "written"
@@ -124,9 +126,9 @@ class Job:
             **asdict(new.totals) | news,
         )
 
-    def _card(self, new: Manifest, earlier: Manifest | None) -> Contents:
+    def _card(self, new: Manifest, earlier: Manifest | None) -> WrittenFile | None:
         if not new.shards:
-            return Contents()
+            return None
         place = self.output.folder / manifest.CARD
         existing = place.read_bytes() if place.entry() else None
         if (card := card_of(new, existing)) is None:
@@ -135,12 +137,10 @@ class Job:
                     f"Leaving {place}, which is not tokenmill's. Without its own card, "
                     "`load_dataset` may need data_dir='data'."
                 )
-            return Contents()
+            return None
         if card == existing and earlier and manifest.CARD in earlier.files:
-            return Contents(kept={manifest.CARD: earlier.files[manifest.CARD]})
-        return Contents(
-            files={manifest.CARD: write_file(self.output.staging / manifest.CARD, card)}
-        )
+            return self.output.files[manifest.CARD]
+        return write_file(self.output.staging / manifest.CARD, card)
 
     def _note_losses(self, new: Manifest) -> None:
         note = self.progress.note

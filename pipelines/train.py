@@ -34,11 +34,12 @@ def train(settings: Settings) -> Summary:
         (model := model_of(job.settings)).check_trainable()
         recipe = job.recipe("train", model)
         if job.earlier:
-            earlier = job.earlier if settings.counts else take_in(job, recipe, "drop").earlier
-            assert earlier
+            earlier = job.earlier
+            if not settings.counts:  # The input may have moved.
+                earlier = take_in(job, recipe, "drop").changes.earlier or earlier
             job.progress.status("Keeping the tokenizer that is there; --overwrite trains it again.")
             files, inputs = job.output.intact_files("tokenizer"), earlier.inputs or None
-            return job.publish(recipe, earlier, [Contents(kept=files, inputs=inputs)])
+            return job.publish(recipe, earlier, [Contents(files=files, inputs=inputs)])
         if settings.counts:
             (partitions, counts), news = _read_counts(job, recipe, model), {}
         else:

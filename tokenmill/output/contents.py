@@ -38,9 +38,7 @@ class Contents:
 
     totals: Totals = field(default_factory=Totals)
     files: Mapping[str, WrittenFile] = field(default_factory=dict)
-    """The staged files, by their final names."""
-    kept: Mapping[str, FileEntry] = field(default_factory=dict)
-    """The published files that stay."""
+    """By final name: the new files, which are staged, and the published ones that stay."""
     inputs: Sequence[InputEntry] | None = None
     shards: Sequence[ShardEntry] = ()
     layout: LayoutEntry | None = None
@@ -49,14 +47,13 @@ class Contents:
 
 
 def make_manifest(recipe: Recipe, phases: Sequence[Contents]) -> Manifest:
-    """Where two phases say something of the same thing, the later one holds."""
+    """Combine the phases. Where two give the same total, or the inputs, the later one wins."""
     totals = {k: v for each in phases for k, v in asdict(each.totals).items() if v is not None}
     inputs = [each.inputs for each in phases if each.inputs is not None]
     if inputs:
         totals |= {name: sum(getattr(entry, name) for entry in inputs[-1]) for name in _SUMMED}
         totals["overlapping_documents"] = sum(e.overlapping_documents for e in inputs[-1]) or None
-    files = {name: entry for each in phases for name, entry in each.kept.items()}
-    files |= {n: FileEntry(f.bytes, f.checksum) for each in phases for n, f in each.files.items()}
+    files = {n: FileEntry(f.bytes, f.checksum) for each in phases for n, f in each.files.items()}
     return Manifest(
         command=recipe.command,
         rules=recipe.rules,
@@ -150,7 +147,7 @@ def shard_contents(
     )
     shards.sort(key=lambda shard: shard.path)
     workers = {result.worker for result in results}
-    return Contents(totals, files, plan.kept_files, inputs, shards, layout, workers)
+    return Contents(totals, files, inputs, shards, layout, workers)
 
 
 def _with_final_names(

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 
 from tokenmill import manifest
 from tokenmill.errors import TokenmillError
-from tokenmill.manifest import FileEntry, Manifest
+from tokenmill.manifest import Manifest
 from tokenmill.output.card import card_of
 from tokenmill.output.journal import PRIVATE, Journal, finish_publishing, folders_of, is_publishing
 from tokenmill.output.reports import is_our_report
@@ -38,7 +38,9 @@ class Output:
         self.signals = self.work / "signals"
         finish_publishing(folder)
         self.published = manifest.read(folder) if (folder / manifest.NAME).entry() else None
-        self._our_names = {manifest.NAME, *self.published.files} if self.published else set()
+        entries = self.published.files if self.published else {}
+        self.files = {n: WrittenFile(folder / n, e.bytes, e.sha256) for n, e in entries.items()}
+        self._our_names = {manifest.NAME, *entries} if self.published else set()
         self._our_ends = {name.rpartition("/")[2] for name in self._our_names}
 
     def owns(self, place: Place) -> bool:
@@ -65,20 +67,19 @@ class Output:
             if isinstance(folder, LocalPlace):
                 _check_same_disk(Path(folder))
 
-    def intact_files(self, folder: str) -> dict[str, FileEntry]:
-        """The published files of one folder, once their checksums are seen to be right."""
-        for name, entry in (entries := self._published_in(folder)).items():
-            if not WrittenFile(self.folder / name, entry.bytes, entry.sha256).is_intact():
+    def intact_files(self, folder: str) -> dict[str, WrittenFile]:
+        """The published files of one folder. Raises if one has the wrong checksum."""
+        for file in (files := self._published_in(folder)).values():
+            if not file.is_intact():
                 raise TokenmillError(
-                    f"{self.folder / name} is gone or changed; restore it, or add --overwrite."
+                    f"{file.place} is gone or changed; restore it, or add --overwrite."
                 )
-        return entries
+        return files
 
     def damaged_files(self, folder: str) -> list[str]:
-        """Those of one folder that are gone or have another size. `verify` looks more closely."""
+        """The published files of one folder that are gone or have another size."""
         sizes = {f"{folder}/{name}": e.bytes for name, e in (self.folder / folder).files().items()}
-        listed = self._published_in(folder).items()
-        return [name for name, entry in listed if sizes.get(name) != entry.bytes]
+        return [n for n, file in self._published_in(folder).items() if sizes.get(n) != file.bytes]
 
     def publish(
         self, new: Manifest, text: bytes, staged: Mapping[str, WrittenFile], *, is_update: bool
@@ -119,9 +120,8 @@ class Output:
                 if name.endswith(PARTIAL):
                     (folder / name).remove()
 
-    def _published_in(self, folder: str) -> dict[str, FileEntry]:
-        files = self.published.files if self.published else {}
-        return {name: entry for name, entry in files.items() if name.startswith(f"{folder}/")}
+    def _published_in(self, folder: str) -> dict[str, WrittenFile]:
+        return {name: file for name, file in self.files.items() if name.startswith(f"{folder}/")}
 
     def _outdated_extras(self, new: Manifest) -> Iterator[str]:
         """Our reports, and our card if it has no shards left to describe and is not edited."""

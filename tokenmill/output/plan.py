@@ -10,7 +10,7 @@ its shards take names under its own. Groups nest only once, so that names stay s
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby
 
 from msgspec.structs import replace
@@ -18,12 +18,13 @@ from msgspec.structs import replace
 from tokenmill.corpus.files import InputFile
 from tokenmill.corpus.plan import numbered
 from tokenmill.corpus.shards import Shard
-from tokenmill.manifest import FileEntry, InputEntry, Manifest, ShardEntry
+from tokenmill.manifest import InputEntry, Manifest, ShardEntry
 from tokenmill.output.changes import Changes
 from tokenmill.output.shards.carrying import CarriedRows, Span
 from tokenmill.output.shards.layout import Layout
-from tokenmill.storage import Store
+from tokenmill.work.files import WrittenFile
 
+_Published = Mapping[str, WrittenFile]
 _Run = list[InputFile] | tuple[InputEntry, ...]
 """Files that are read together, or the entries of neighbouring files that are gone and kept."""
 
@@ -34,8 +35,6 @@ class Plan:
     to_carry: Sequence[CarriedRows] = ()
     kept_inputs: Sequence[InputEntry] = ()
     kept_shards: Sequence[ShardEntry] = ()
-    kept_files: Mapping[str, FileEntry] = field(default_factory=dict)
-    """Those of the kept shards."""
 
 
 def plan_afresh(changes: Changes) -> Plan:
@@ -47,15 +46,15 @@ def plan_additions(earlier: Manifest, changes: Changes) -> Plan:
     last = max((int(entry.group.split("-")[1]) for entry in earlier.inputs), default=-1)
     shards = changes.divider.shards((changes.files[name] for name in changes.new), last + 1)
     inputs = [replace(each, missing=each.path in changes.kept) for each in earlier.inputs]
-    return Plan(shards, (), inputs, earlier.shards, _files_of(earlier.shards, earlier))
+    return Plan(shards, (), inputs, earlier.shards)
 
 
 def plan_update(
-    earlier: Manifest, changes: Changes, damaged: Collection[str], folder: Store
+    earlier: Manifest, changes: Changes, damaged: Collection[str], files: _Published
 ) -> Plan:
     """As `plan_additions`, and rebuild each group that has a changed file or a damaged shard."""
     plan, stale_files = plan_additions(earlier, changes), changes.changed | changes.dropped
-    if changes.affects_validation and earlier.rules > 1:  # Any train shard may now overlap with it.
+    if changes.affects_validation:  # Any train shard may now overlap with it.
         stale_files |= changes.files.keys()
     stale = {*damaged, *(each.group for each in earlier.inputs if each.path in stale_files)}
     stale = set(map(_root, stale))
@@ -75,17 +74,13 @@ def plan_update(
             if isinstance(run, list):
                 to_read += changes.divider.divide(run, name, group)
             else:
-                spans = tuple(_spans(run, shards[root], earlier, folder))
+                layout = Layout.of(earlier)
+                spans = tuple(_spans(run, shards[root], layout, files))
                 moved = [replace(entry, group=group) for entry in run]
-                to_carry.append(CarriedRows(name, group, moved, spans, Layout.of(earlier)))
+                to_carry.append(CarriedRows(name, group, moved, spans, layout))
     kept_inputs = [entry for entry in plan.kept_inputs if _root(entry.group) not in stale]
     kept = [shard for shard in earlier.shards if _root(shard.group) not in stale]
-    return Plan([*to_read, *plan.to_read], to_carry, kept_inputs, kept, _files_of(kept, earlier))
-
-
-def _files_of(shards: Sequence[ShardEntry], earlier: Manifest) -> dict[str, FileEntry]:
-    stems = {shard.stem for shard in shards}
-    return {name: each for name, each in earlier.files.items() if name.rpartition(".")[0] in stems}
+    return Plan([*to_read, *plan.to_read], to_carry, kept_inputs, kept)
 
 
 def _root(name: str) -> str:
@@ -102,16 +97,15 @@ def _runs(entries: list[InputEntry], changes: Changes) -> Iterator[_Run]:
 
 
 def _spans(
-    gone: Sequence[InputEntry], shards: list[ShardEntry], earlier: Manifest, folder: Store
+    gone: Sequence[InputEntry], shards: list[ShardEntry], layout: Layout, files: _Published
 ) -> Iterator[Span]:
     paths = {entry.path for entry in gone}
     for shard in shards:
-        start, stem = 0, f"{shard.stem}."
+        start = 0
         # The files stand side by side in their group, and so do their rows in a shard.
         for is_gone, traces in groupby(shard.inputs, lambda trace: trace.path in paths):
             stop = start + sum(trace.documents for trace in traces)
             if is_gone:
-                names = (stem + end[1:] for end in Layout.of(earlier).suffixes)
-                files = tuple((folder / name, earlier.files[name].sha256) for name in names)
-                yield Span(files, shard.split, start, stop)
+                own = tuple(files[shard.stem + end] for end in layout.suffixes)
+                yield Span(own, shard.split, start, stop)
             start = stop

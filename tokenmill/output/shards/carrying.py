@@ -1,6 +1,6 @@
 """Rows whose input is gone, taken from the published shards to make a shard again."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import NamedTuple
@@ -15,13 +15,14 @@ from tokenmill.output.shards.layout import Layout
 from tokenmill.output.shards.writing import VALIDATION
 from tokenmill.storage import Place
 from tokenmill.tokenization.rows import Rows
+from tokenmill.work.files import WrittenFile
+from tokenmill.work.task import is_staging
 
 
 class Span(NamedTuple):
     """Some documents of a published shard."""
 
-    files: tuple[tuple[Place, str], ...]
-    """The shard's files, each with its SHA-256."""
+    files: tuple[WrittenFile, ...]
     split: str
     start: int
     stop: int
@@ -44,10 +45,8 @@ class CarriedRows:
 
     def read(self) -> Iterator[Rows]:
         for files, split, start, stop in self.spans:
-            for place, checksum in files:
-                undamaged(place, checksum)
-            before = 0
-            for rows in self.layout.read(files[0][0]):
+            places, before = [_undamaged(file) for file in files], 0
+            for rows in self.layout.read(places[0]):
                 first, last = np.clip([start - before, stop - before], 0, rows.ids.rows)
                 ids, labels = rows.slice(first, last)
                 labels.uses[:] = Use.HELD_OUT if split == VALIDATION else Use.COUNTED
@@ -55,9 +54,9 @@ class CarriedRows:
                 before += rows.ids.rows
 
 
-def undamaged(place: Place, checksum: str) -> Place:
-    """A published file whose rows cannot be made again, once its checksum is seen to be right."""
-    if not place.entry() or place.sha256() != checksum:
+def _undamaged(file: WrittenFile) -> Place:
+    """Check the checksum of a published file whose rows cannot be made again."""
+    if not (place := file.place).entry() or place.sha256() != file.checksum:
         raise TokenmillError(
             f"{place} is damaged, and some of its input is gone; restore either, "
             "or give --on-missing drop."
@@ -66,14 +65,16 @@ def undamaged(place: Place, checksum: str) -> Place:
 
 
 def hash_of_rows(
-    path: str, shards: Sequence[ShardEntry], file_of: Callable[[str], Place], layout: Layout
+    path: str, shards: Sequence[ShardEntry], files: Mapping[str, WrittenFile], layout: Layout
 ) -> bytes:
     """A hash of the ids that one input file gave."""
     digest = sha256()
     for shard in shards:
         if any(is_own := [trace.path == path for trace in shard.inputs]):
             unread = np.repeat(is_own, [trace.documents for trace in shard.inputs])
-            for rows in layout.read(file_of(shard.path)):
+            file = files[shard.path]
+            place = file.place if is_staging(file.place.parent) else _undamaged(file)
+            for rows in layout.read(place):
                 own, unread = np.split(unread, [rows.ids.rows])
                 digest.update(rows.take(np.flatnonzero(own)).ids.flat.tobytes())
     return digest.digest()
