@@ -24,7 +24,7 @@ from tokenmill.tokenization.spec.saved import find_saved
 from tokenmill.transforms import ReadCorpus, WriteShards
 from tokenmill.transforms.encode import SHARD_OPTIONS
 from tokenmill.work.files import write_file
-from tokenmill.work.keys import key_of
+from tokenmill.work.task import key_of
 
 NO_EOS = (
     "Packed rows, megatron and bin end each document in EOS or SEP, and the tokenizer has "

@@ -67,12 +67,8 @@ class CountWords(Transform):
 
     def _sum(self, spilled: PCollection) -> Any:
         folder = self._work / "sums"
-        partitions = (
-            spilled.pipeline
-            | Deal(SumPartition, SumPartition.plan, folder, self._rule.name, AsList(spilled))
-            | RunTasks(SumPartition, self._work)
-            | beam.Map(lambda counts: Partition(counts.number, counts)).with_output_types(Partition)
-        )
+        sums = Deal(SumPartition, SumPartition.plan, folder, self._rule.name, AsList(spilled))
+        partitions = spilled.pipeline | sums | RunTasks(SumPartition, self._work)
         return self._give(partitions, spilled)
 
 
@@ -100,7 +96,7 @@ class WriteCounts(Transform):
     def expand(self, partitions: PCollection) -> Any:
         claim(self._folder, partitions.pipeline)
         task = partial(StorePartition, self._folder, rule=self._rule)
-        as_task = beam.MapTuple(lambda _, counts: task(counts)).with_output_types(StorePartition)
+        as_task = beam.Map(lambda partition: task(*partition)).with_output_types(StorePartition)
         stored = partitions | as_task | RunTasks(StorePartition, self._work)
         paths = stored | beam.Map(lambda each: str(each.file.place)).with_output_types(str)
         if not is_staging(self._folder):

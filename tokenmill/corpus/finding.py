@@ -11,7 +11,7 @@ from tokenmill.errors import UsageError, suggest
 from tokenmill.settings.config import make_settings
 from tokenmill.settings.options import Settings
 from tokenmill.storage import Place, Store
-from tokenmill.work.keys import key_of
+from tokenmill.work.task import key_of
 
 _OPTIONS_OF_READING = (
     *("text_field", "input_format", "encoding", "delimiter", "quoting", "document", "separator"),

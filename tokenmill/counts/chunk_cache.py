@@ -32,7 +32,7 @@ from tokenmill.work.files import (
     creating,
     read_blocks,
 )
-from tokenmill.work.keys import key_of
+from tokenmill.work.task import key_of
 
 _BLOCKS_AFTER_THE_ORIGIN = 13
 

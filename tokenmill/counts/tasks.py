@@ -40,7 +40,7 @@ class Spilled(Struct, frozen=True):
     """How much text the counts stand for."""
     accounts: Sequence[Account] = ()
     source: int = 0
-    """As in `CountsFile`."""
+    """Which of the `--counts` the file is from."""
     units: Units = Units()
     worker: tuple[str, int] = msgspec.field(default_factory=this_worker)
 
@@ -109,7 +109,6 @@ def _spill(tables: Iterable[WordCounts], stem: Store) -> tuple[list[Spill], int]
 class SummedCounts(Struct, frozen=True):
     """The counts of a partition's words. They stay in the work folder until they are asked for."""
 
-    number: int
     file: WrittenFile
     words: int
     distinct_words: int
@@ -145,7 +144,7 @@ class Partition(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SumPartition(Task[SummedCounts]):
+class SumPartition(Task[Partition]):
     number: int
     parcels: tuple[Parcel, ...]
     rule: str
@@ -164,14 +163,14 @@ class SumPartition(Task[SummedCounts]):
         for number in range(partitions):
             yield cls(folder, number, parcels_for(spills, number, partitions), rule, units)
 
-    def run(self, advance: Advance) -> SummedCounts:
+    def run(self, advance: Advance) -> Partition:
         table = sum_counts(map(WordCounts.from_arrow, receive(self.parcels)))
         file = write_spill(self.folder / self.key, [table.to_arrow()]).file
         sizes = int(table.counts.sum()), table.words.rows, len(table.words.flat)
-        return SummedCounts(self.number, file, *sizes, self.rule, self.units)
+        return Partition(self.number, SummedCounts(file, *sizes, self.rule, self.units))
 
-    def metrics(self, result: SummedCounts) -> Mapping[str, int]:
-        return {"words": result.words, "distinct_words": result.distinct_words}
+    def metrics(self, result: Partition) -> Mapping[str, int]:
+        return {"words": result.counts.words, "distinct_words": result.counts.distinct_words}
 
 
 class StoredPartition(Struct, frozen=True):
@@ -183,11 +182,12 @@ class StoredPartition(Struct, frozen=True):
 class StorePartition(Task[StoredPartition]):
     """Write a partition as Parquet."""
 
+    number: int
     counts: SummedCounts
     rule: str
 
     def run(self, advance: Advance) -> StoredPartition:
         self.counts.check_rule(self.rule)
-        name = f"words-{self.counts.number:05}.parquet"
+        name = f"words-{self.number:05}.parquet"
         place, table = self.place_for(name), self.counts.load().in_fixed_order()
         return StoredPartition(name, write_counts(table, place, self.rule, self.counts.units))

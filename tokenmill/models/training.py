@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from tokenmill.counts.counting import commonest, sum_counts
-from tokenmill.counts.tasks import Partition, SummedCounts
+from tokenmill.counts.tasks import Partition
 from tokenmill.counts.word_counts import WordCounts
 from tokenmill.errors import TokenmillError
 from tokenmill.kernels.lattice import sum_pairs
@@ -36,7 +36,7 @@ class Train(Task[SavedTokenizer]):
     model: Model
     checksums: dict[str, str]
     """Of the files that the model has read, which its own fields only name."""
-    partitions: tuple[SummedCounts, ...]
+    partitions: tuple[Partition, ...]
     pairs: Array | None = field(repr=False)
     """The counts of all the words' pairs, if they are known."""
     max_words: int | None
@@ -50,8 +50,8 @@ class Train(Task[SavedTokenizer]):
         partitions: Sequence[Partition],
         pairs: Sequence[Array],
     ) -> list["Train"]:
-        ordered = tuple(counts for _, counts in sorted(partitions, key=lambda each: each[0]))
-        for counts in ordered:
+        ordered = tuple(sorted((Partition(*each) for each in partitions), key=lambda p: p.number))
+        for _, counts in ordered:
             counts.check_rule(model.word_rule.name)
         checksums = (model.base.checksums if model.base else {}) | {"chat": model.chat_sha256}
         return [cls(folder, model, checksums, ordered, next(iter(pairs), None), max_words)]
@@ -61,7 +61,7 @@ class Train(Task[SavedTokenizer]):
         return self.model.vocab_size or 1
 
     def run(self, advance: Advance) -> SavedTokenizer:
-        distinct = sum(each.distinct_words for each in self.partitions)
+        distinct = sum(each.distinct_words for _, each in self.partitions)
         if not distinct:
             raise TokenmillError("There is no text to train on.")
         most = self.max_words if self.max_words and self.max_words < distinct else None
@@ -73,7 +73,7 @@ class Train(Task[SavedTokenizer]):
             reported = done
 
         pairs = sum_pairs(map(self.model.count_pairs, words)) if self.pairs is None else self.pairs
-        trained = self.model.train_weighted(words, pairs, show, self.partitions[0].units)
+        trained = self.model.train_weighted(words, pairs, show, self.partitions[0].counts.units)
         trained = self.model.finish(trained)
         folder = self.folder / self.key if is_staging(self.folder) else self.folder
         files = {
@@ -83,7 +83,7 @@ class Train(Task[SavedTokenizer]):
 
     def _load(self, distinct: int, most: int | None) -> list[WordCounts]:
         """The words to train on, once it is known that training on them will fit in memory."""
-        word_bytes = sum(each.distinct_bytes for each in self.partitions) / distinct
+        word_bytes = sum(each.distinct_bytes for _, each in self.partitions) / distinct
         per_word = self.model.memory[0] + self.model.memory[1] * word_bytes
         needed, limit = _PROGRAM_BYTES + per_word * (most or distinct), memory_limit()
         if needed > limit:
@@ -94,8 +94,12 @@ class Train(Task[SavedTokenizer]):
                 f"--max-words {round(fitting, 2 - len(str(fitting)))} to train on the commonest, "
                 "or run the same command on a larger machine."
             )
-        tables = (each.load() for each in self.partitions)
+        tables = (each.load() for _, each in self.partitions)
         if len({each.number for each in self.partitions}) < len(self.partitions):
             words = [sum_counts(tables)]  # Flattened collections have words in common.
             return [commonest(words, most)] if most else words
-        return [commonest(tables, most)] if most else for_each(SummedCounts.load, self.partitions)
+        return (
+            [commonest(tables, most)]
+            if most
+            else for_each(lambda p: p.counts.load(), self.partitions)
+        )

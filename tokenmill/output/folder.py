@@ -23,8 +23,7 @@ from tokenmill.storage import LocalPlace, Place, Store, for_each
 from tokenmill.storage.local import PARTIAL
 from tokenmill.storage.locks import Check, locked
 from tokenmill.work.files import DamagedWorkError, WrittenFile
-from tokenmill.work.keys import key_of
-from tokenmill.work.task import RECEIPTS, STAGING
+from tokenmill.work.task import RECEIPTS, STAGING, key_of
 
 SHARD_SUFFIXES = (".parquet", ".bin", ".idx", ".lengths")
 

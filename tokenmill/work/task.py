@@ -5,6 +5,7 @@ all the files that the result names. A task that runs twice, even at the same mo
 same bytes under the same names, so a runner's retries are harmless.
 """
 
+import hashlib
 import json
 import os
 import socket
@@ -18,8 +19,8 @@ from typing import Any, Generic, TypeVar, get_args, get_origin
 import msgspec
 
 from tokenmill.storage import Store
+from tokenmill.version import __version__
 from tokenmill.work.files import WrittenFile, read_sealed, seal
-from tokenmill.work.keys import key_of
 
 Result = TypeVar("Result")
 Advance = Callable[[int], object]
@@ -86,6 +87,11 @@ class Task(ABC, Generic[Result]):
 
         result: Result = msgspec.convert(json.loads(text), result_type(type(self)), dec_hook=find)
         return result if all(file.is_intact() for file in files) else None
+
+
+def key_of(*parts: object) -> str:
+    """A name for finished work: a hash of the parts' `repr`, which must show all that matters."""
+    return hashlib.sha256(ascii((__version__, parts)).encode()).hexdigest()[:24]
 
 
 def is_staging(folder: Store) -> bool:

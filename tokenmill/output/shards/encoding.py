@@ -24,8 +24,7 @@ from tokenmill.tokenization.rows import Rows
 from tokenmill.tokenization.spec.saved import find_saved
 from tokenmill.work.exchange import Spill
 from tokenmill.work.files import DamagedWorkError
-from tokenmill.work.keys import key_of
-from tokenmill.work.task import Advance, Task, this_worker
+from tokenmill.work.task import Advance, Task, key_of, this_worker
 
 _encoders: WeakValueDictionary[str, Encoder] = WeakValueDictionary()
 _lock, _this_thread = threading.Lock(), threading.local()

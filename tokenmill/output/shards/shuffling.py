@@ -13,12 +13,13 @@ Without the relays, every `Gather` would make a request to every spill.
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import count, groupby, pairwise
 
 import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
+from tokenmill.corpus.blocks import gathered
 from tokenmill.corpus.documents import Labels, Ledger
 from tokenmill.corpus.files import Kept
 from tokenmill.corpus.plan import numbered, shard_bytes_for
@@ -72,12 +73,12 @@ class Relayed(Struct, frozen=True):
 class Relay(Task[Relayed]):
     band: int
     shards: int
-    """How many the band has."""
+    """The number of shards in the band."""
     parcels: tuple[Parcel, ...]
 
     @classmethod
     def plan(cls, folder: Store, scattered: Sequence[Encoded]) -> Iterator["Relay"]:
-        """As many for each band as it has shards, so each holds about a shard's worth."""
+        """A band gets as many relays as it has shards, so each holds about a shard's worth."""
         shards, spills = _shards_needed(scattered) // _BANDS, _spills_of(scattered)
         for band in range(_BANDS if shards > 1 else 0):
             parcels = parcels_for(spills, band, _BANDS)
@@ -132,7 +133,7 @@ class Gather(EncodingTask):
 
 
 def _shards_needed(scattered: Sequence[Encoded]) -> int:
-    """A divisor or a multiple of the number of bands. It follows the text that was really read."""
+    """The number of shards for the text that was read: a divisor or a multiple of the bands."""
     tallies = [account.tally for each in scattered for account in each.accounts]
     size = sum(each.text_bytes + each.documents * _BYTES_FOR_EACH_DOCUMENT for each in tallies)
     shards = max(round(size / shard_bytes_for(size)), 1)
@@ -152,24 +153,19 @@ def _joined(batches: Sequence[pa.RecordBatch]) -> Rows:
 
 def _spill(batches: Iterable[pa.RecordBatch], bounds: Sequence[int], stem: Store) -> list[Spill]:
     """Write rows to spills, in which slot n has the draws from `bounds[n]` up."""
-    held: list[tuple[pa.RecordBatch, Array]] = []
-    spills, size = list[Spill](), 0
 
-    def write() -> None:
+    def in_slots(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, Array]:
+        draws = numbers_from_arrow(batch.columns[-1], np.uint64)
+        order = np.argsort(draws, kind="stable")
+        starts = np.append(np.searchsorted(draws[order], np.array(bounds, np.uint64)), len(draws))
+        return Rows.from_arrow(batch).take(order).to_arrow(batch.schema), starts
+
+    def write(number: int, held: list[tuple[pa.RecordBatch, Array]]) -> Spill:
         slots = (
             pa.concat_batches([batch[starts[slot] : starts[slot + 1]] for batch, starts in held])
             for slot in range(len(bounds))
         )
-        spills.append(write_spill(stem.parent / f"{stem.name}-{len(spills)}", slots))
+        return write_spill(stem.parent / f"{stem.name}-{number}", slots)
 
-    for batch in batches:
-        draws = numbers_from_arrow(batch.columns[-1], np.uint64)
-        order = np.argsort(draws, kind="stable")
-        starts = np.append(np.searchsorted(draws[order], np.array(bounds, np.uint64)), len(draws))
-        held.append((Rows.from_arrow(batch).take(order).to_arrow(batch.schema), starts))
-        if (size := size + batch.nbytes) >= _SPILL_BYTES:
-            write()
-            held, size = [], 0
-    if held:
-        write()
-    return spills
+    runs = gathered(((in_slots(batch), batch.nbytes) for batch in batches), _SPILL_BYTES)
+    return list(map(write, count(), runs))  # A loop would hold one run while it gathers the next.
