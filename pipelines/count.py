@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import apache_beam as beam
 
-from tokenmill.corpus.shards import FilePortion
 from tokenmill.counts import stored
 from tokenmill.counts.chunk_cache import ChunkCache
 from tokenmill.counts.tasks import Partition
@@ -21,7 +20,7 @@ from tokenmill.transforms.base import PCollection
 
 
 def count(settings: Settings) -> Summary:
-    """An update adds new files to the stored counts, and counts all again if any has changed."""
+    """Count words. An update adds new files' counts, or starts again if a file has changed."""
     with open_job(settings, [stored.FOLDER]) as job:
         model = model_of(job.settings)
         intake = take_in(job, job.recipe("count", model))
@@ -29,30 +28,26 @@ def count(settings: Settings) -> Summary:
         if plan.kept_inputs and not plan.to_read:
             counts = Contents(files=job.output.intact_files(stored.FOLDER), inputs=plan.kept_inputs)
         else:
-            _, counts = count_words(intake, model, plan, intake.portions(plan))
+            _, counts = count_corpus(intake, model, intake.share_out(plan))
         return intake.publish(counts)
 
 
-def count_words(
-    intake: Intake,
-    model: Model,
-    plan: Plan,
-    portions: Sequence[FilePortion],
-    cache: ChunkCache | None = None,
+def count_corpus(
+    intake: Intake, model: Model, plan: Plan, cache: ChunkCache | None = None
 ) -> tuple[list[Partition], Contents]:
-    """Count the portions, and add the counts of any inputs that stay. `count` stores the sum."""
+    """Count the plan's portions, plus any stored counts that stay. `count` stores the sum."""
     job, rule = intake.job, model.word_rule.name
     before = stored.find_counts([job.settings.output], (), rule) if plan.kept_inputs else []
     counting = CountWords(model, work=job.work, plus=before, cache=cache).with_results()
     writing = WriteCounts(model, job.output.staging, work=job.work).with_results()
 
     def wire(pipeline: beam.Pipeline) -> Sequence[PCollection]:
-        partitions, read = pipeline | ReadCorpus.planned(portions) | counting
+        partitions, read = pipeline | ReadCorpus.planned(plan.portions) | counting
         if intake.recipe.command != "count":
             return partitions, read
         return partitions, read, (partitions | writing)[1]
 
-    size = sum(p.stored_bytes for p in portions) + sum(file.entry.bytes for file in before)
+    size = sum(p.stored_bytes for p in plan.portions) + sum(file.entry.bytes for file in before)
     partitions, read, *written = job.run("count", size, wire)
     inputs = input_entries(plan, [account for each in read for account in each.accounts])
     intake.check(inputs)

@@ -1,7 +1,6 @@
 """`tokenmill encode`, and the phases of it that `run` shares."""
 
 import functools
-from collections.abc import Sequence
 from dataclasses import replace
 
 from tokenmill.corpus.shards import FilePortion
@@ -53,9 +52,8 @@ def encode(settings: Settings) -> Summary:
             f"tokenizer/{n}": write_file(folder / n, data)
             for n, data in backend.complete_files().items()
         }
-        plan = plan_afresh(intake.changes)
-        portions = intake.portions(plan, finely=True)
-        shards = write_shards(intake, folder / saved.main_file, plan, portions)
+        plan = intake.share_out(plan_afresh(intake.changes), finely=True)
+        shards = write_shards(intake, folder / saved.main_file, plan)
         intake.check(shards.inputs or ())
         tokenizer = Contents(Totals(vocab_size=backend.vocab_size), files)
         return intake.publish(tokenizer, shards)
@@ -86,8 +84,8 @@ def update(intake: Intake, main_file: str) -> Summary:
         plan = plan_afresh(changes)
     else:
         plan = plan_additions(earlier, changes)
-    portions = intake.portions(plan, finely=True)
-    shards = write_shards(intake, job.output.folder / "tokenizer" / main_file, plan, portions)
+    plan = intake.share_out(plan, finely=True)
+    shards = write_shards(intake, job.output.folder / "tokenizer" / main_file, plan)
     staying = {shard.stem for shard in plan.kept_shards}
     kept |= {n: file for n, file in job.output.files.items() if n.rpartition(".")[0] in staying}
 
@@ -100,26 +98,22 @@ def update(intake: Intake, main_file: str) -> Summary:
 
 
 def write_shards(
-    intake: Intake,
-    tokenizer: Store,
-    plan: Plan,
-    portions: Sequence[FilePortion],
-    cache: ChunkCache | None = None,
+    intake: Intake, tokenizer: Store, plan: Plan, cache: ChunkCache | None = None
 ) -> Contents:
     """Stage the plan's shards. `tokenizer` is the main file in the output's own copy of it."""
     job, settings = intake.job, intake.job.settings
     layout = job.earlier.layout if job.earlier else None
     is_shuffled, results = settings.shuffle is not None, list[Encoded]()
-    if portions or plan.to_carry:
+    if plan.portions or plan.to_carry:
         job.runner.prepare([], len(plan.to_carry))
         source = (tokenizer.parent if tokenizer.name.endswith(".json") else tokenizer).address
         options = {name: getattr(settings, name) for name in SHARD_OPTIONS}
         options["add_eos"] = RowOptions.of(settings).add_eos
         writing = WriteShards(source, job.output.staging, work=job.work, cache=cache, **options)
-        job.progress.status(writing.encoding.path)
-        layout = writing.encoding.layout_with(intake.reading.keep).as_entry()
-        parts: list[FilePortion | CarriedRows] = [*portions, *plan.to_carry]
+        job.progress.status(writing.tokenizer.encoding.path)
+        layout = writing.tokenizer.encoding.layout_with(intake.reading.keep).as_entry()
+        parts: list[FilePortion | CarriedRows] = [*plan.portions, *plan.to_carry]
         step = writing.with_results()
-        size = sum(each.stored_bytes for each in portions) * (2 if is_shuffled else 1)
+        size = sum(each.stored_bytes for each in parts) * (2 if is_shuffled else 1)
         (results,) = job.run("encode", size, lambda p: (p | ReadCorpus.planned(parts) | step)[1:])
     return shard_contents(plan, results, layout, is_shuffled=is_shuffled)

@@ -32,16 +32,16 @@ class Intake:
     news: dict[str, int]
     """The numbers of new, changed, missing and unread files, for the summary."""
 
-    def portions(self, plan: Plan, *, finely: bool = False) -> list[FilePortion]:
-        """Share the plan's shards out, after any hashing and unpacking that reading them needs."""
+    def share_out(self, plan: Plan, *, finely: bool = False) -> Plan:
+        """Give the plan its portions, after any hashing and unpacking that reading them needs."""
         if not (shards := plan.to_read):
-            return []
+            return plan
         job, workers = self.job, _first_workers(self.job)
         files = [each.file for shard in shards for each in shard.ranges]
         job.runner.prepare([file.place for file in files], len(shards))
         held_out = self._hash_held_out(files) if job.settings.rules > 1 else []
-        portions = apportion(self._unpack(shards, workers), workers, finely=finely)
-        return [FilePortion(some, self.reading, held_out) for some in portions]
+        shares = apportion(self._unpack(shards, workers), workers, finely=finely)
+        return replace(plan, portions=[FilePortion(s, self.reading, held_out) for s in shares])
 
     def check(self, entries: Sequence[InputEntry], same_rows: SameRows = lambda *_: True) -> None:
         """Refuse the faults of the input that show only once it has been read."""
@@ -106,7 +106,7 @@ def take_in(job: Job, recipe: Recipe, on_missing: str | None = None) -> Intake:
 
 
 def _first_workers(job: Job) -> int:
-    """Portions depend on the number of workers, so a job that carries on keeps its first number."""
+    """The number of workers in the job's first try, so that a resumed job has the same portions."""
     place = job.work / "workers"
     if not (stored := read_sealed(place, place.name)):
         place.write_bytes(seal(stored := b"%d" % job.runner.workers, place.name))

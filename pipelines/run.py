@@ -6,7 +6,7 @@ from tokenmill.errors import UsageError
 from tokenmill.models import model_of
 from tokenmill.output.plan import plan_afresh
 from tokenmill.output.summary import Summary
-from tokenmill.pipelines.count import count_words
+from tokenmill.pipelines.count import count_corpus
 from tokenmill.pipelines.encode import NO_EOS, update, write_shards
 from tokenmill.pipelines.intake import take_in
 from tokenmill.pipelines.job import open_job
@@ -27,14 +27,13 @@ def run(settings: Settings) -> Summary:
         if job.earlier:
             return update(intake, SPEC)
 
-        plan = plan_afresh(intake.changes)
-        portions = intake.portions(plan)
+        plan = intake.share_out(plan_afresh(intake.changes))
         # The counts and the shards together take about half the room of the text.
         needed = text_bytes_in(plan.to_read) // 2 if isinstance(job.work, LocalPlace) else 0
         cache = ChunkCache(job.work / "chunks", model.word_rule, needed + _SPARE_BYTES)
         chunks = cache if model.SAVES_ITS_WORD_RULE else None
 
-        partitions, counts = count_words(intake, model, plan, portions, chunks)
-        tokenizer, trained = train_tokenizer(job, model, partitions)
-        shards = write_shards(intake, tokenizer.folder / SPEC, plan, portions, chunks)
+        partitions, counts = count_corpus(intake, model, plan, chunks)
+        trained = train_tokenizer(job, model, partitions)
+        shards = write_shards(intake, trained.files[f"tokenizer/{SPEC}"].place, plan, chunks)
         return intake.publish(counts, trained, shards)

@@ -11,12 +11,11 @@ from tokenmill.errors import TokenmillError, UsageError
 from tokenmill.manifest import Totals
 from tokenmill.models import Model, model_of
 from tokenmill.models.presets import PRESETS
-from tokenmill.models.training import SavedTokenizer
 from tokenmill.output.contents import Contents, word_totals
 from tokenmill.output.plan import plan_afresh
 from tokenmill.output.recipe import Recipe
 from tokenmill.output.summary import Summary
-from tokenmill.pipelines.count import count_words
+from tokenmill.pipelines.count import count_corpus
 from tokenmill.pipelines.intake import take_in
 from tokenmill.pipelines.job import Job, open_job
 from tokenmill.settings.options import OPTIONS, Settings
@@ -44,16 +43,14 @@ def train(settings: Settings) -> Summary:
             (partitions, counts), news = _read_counts(job, recipe, model), {}
         else:
             intake = take_in(job, recipe)
-            plan, news = plan_afresh(intake.changes), intake.news
-            partitions, counts = count_words(intake, model, plan, intake.portions(plan))
+            plan, news = intake.share_out(plan_afresh(intake.changes)), intake.news
+            partitions, counts = count_corpus(intake, model, plan)
         job.runner.finish()
-        _, trained = train_tokenizer(job, model, partitions)
+        trained = train_tokenizer(job, model, partitions)
         return job.publish(recipe, None, [counts, trained], **news)
 
 
-def train_tokenizer(
-    job: Job, model: Model, partitions: Sequence[Partition]
-) -> tuple[SavedTokenizer, Contents]:
+def train_tokenizer(job: Job, model: Model, partitions: Sequence[Partition]) -> Contents:
     """Train the tokenizer on the driver, since training needs more memory than a worker has."""
     step = TrainTokenizer(
         model, job.output.staging, max_words=job.settings.max_words, work=job.work
@@ -73,7 +70,7 @@ def train_tokenizer(
         )
     totals = Totals(vocab_size=saved.vocab_size, trained_words=saved.trained_words)
     files = {f"tokenizer/{name}": file for name, file in saved.files.items()}
-    return saved, Contents(totals, files)
+    return Contents(totals, files)
 
 
 def _read_counts(job: Job, recipe: Recipe, model: Model) -> tuple[list[Partition], Contents]:
@@ -95,7 +92,7 @@ def _read_counts(job: Job, recipe: Recipe, model: Model) -> tuple[list[Partition
 
 
 def _with_options_of_counts(job: Job) -> Settings:
-    """Stored counts say how their words were found, so those options need not be given again."""
+    """The settings, with any word rule options that they lack taken from the stored counts."""
     settings = job.settings
     found = (manifest_of_counts(place_of(source).pinned()) for source in settings.counts)
     if not settings.counts or not (source := job.earlier or next(filter(None, found), None)):

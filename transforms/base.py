@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Callable
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
@@ -33,26 +34,28 @@ class Transform(beam.PTransform):  # type: ignore[misc]
         return (output, results) if self._with_results else output
 
 
-def folder_to_write(folder: Folder) -> Store:
-    """It must hold nothing, since old files would pass for new ones, unless it is for staging."""
-    place = store_of(folder)
-    if not is_staging(place) and any(not name.startswith(".") for name in place.files()):
-        raise TokenmillError(f"{folder} is not empty; remove it, or write to another folder.")
-    return place
+class WritingTransform(Transform):
+    """A transform that writes to a folder of its own, in which no old file passes for a new one."""
 
+    def __init__(self, folder: Folder, work: Folder | None) -> None:
+        super().__init__()
+        self._folder, self._work = store_of(folder), None if work is None else store_of(work)
+        names = () if is_staging(self._folder) else self._folder.files()
+        if any(not name.startswith(".") for name in names):
+            raise TokenmillError(f"{folder} is not empty; remove it, or write to another folder.")
 
-def claim(folder: Store, pipeline: beam.Pipeline) -> None:
-    """Refuse a second writer, whose files would take the names of the first's."""
-    if folder in (taken := _folders_written.setdefault(pipeline, set())):
-        raise TokenmillError(f"Two steps write to {folder}; give each a folder of its own.")
-    taken.add(folder)
+    def _claim_folder(self, pipeline: beam.Pipeline) -> None:
+        """Refuse a second writer, whose files would take the names of the first's."""
+        if (folder := self._folder) in (taken := _folders_written.setdefault(pipeline, set())):
+            raise TokenmillError(f"Two steps write to {folder}; give each a folder of its own.")
+        taken.add(folder)
 
+    def _refuse_repeats(self, files: PCollection, path_of: Callable[..., str], advice: str) -> None:
+        """Fail the pipeline if one file replaced another. Staged files' names cannot clash."""
 
-def refuse_repeats(paths: PCollection, advice: str) -> None:
-    """Fail the pipeline if one of the files that it wrote replaced another."""
+        def check(path: str, times: int) -> None:
+            if times > 1:
+                raise TokenmillError(f"Flattened collections both wrote {path}. {advice}")
 
-    def check(path: str, times: int) -> None:
-        if times > 1:
-            raise TokenmillError(f"Flattened collections both wrote {path}. {advice}")
-
-    paths | beam.combiners.Count.PerElement() | beam.MapTuple(check)
+        if not is_staging(self._folder):
+            files | beam.Map(path_of) | beam.combiners.Count.PerElement() | beam.MapTuple(check)

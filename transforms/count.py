@@ -21,17 +21,9 @@ from tokenmill.kernels.lattice import sum_pairs
 from tokenmill.models import Model
 from tokenmill.settings.options import OPTIONS
 from tokenmill.storage import store_of
-from tokenmill.transforms.base import (
-    Folder,
-    PCollection,
-    Transform,
-    claim,
-    folder_to_write,
-    refuse_repeats,
-)
+from tokenmill.transforms.base import Folder, PCollection, Transform, WritingTransform
 from tokenmill.transforms.read import as_portions
 from tokenmill.transforms.tasks import Deal, OnWorkers, Outcome, RunTasks
-from tokenmill.work.task import is_staging
 
 
 class CountWords(Transform):
@@ -86,21 +78,22 @@ class ReadCounts(CountWords):
         return self._sum(self._spill_stored(pipeline))
 
 
-class WriteCounts(Transform):
+class WriteCounts(WritingTransform):
     """Partitions in, the paths of their Parquet files out. `train --counts` reads the folder."""
 
     def __init__(self, model: Model, folder: Folder, *, work: Folder | None = None) -> None:
-        super().__init__()
-        self._rule, self._folder, self._work = model.word_rule.name, folder_to_write(folder), work
+        super().__init__(folder, work)
+        self._rule = model.word_rule.name
 
     def expand(self, partitions: PCollection) -> Any:
-        claim(self._folder, partitions.pipeline)
+        self._claim_folder(partitions.pipeline)
         task = partial(StorePartition, self._folder, rule=self._rule)
         as_task = beam.Map(lambda partition: task(*partition)).with_output_types(StorePartition)
         stored = partitions | as_task | RunTasks(StorePartition, self._work)
         paths = stored | beam.Map(lambda each: str(each.file.place)).with_output_types(str)
-        if not is_staging(self._folder):
-            refuse_repeats(paths, "Flatten the documents before one CountWords.")
+        self._refuse_repeats(
+            paths, lambda path: path, "Flatten the documents before one CountWords."
+        )
         return self._give(paths, stored)
 
 

@@ -20,18 +20,10 @@ from tokenmill.output.shards.encoding import Encoded, EncodePortion, Encoding
 from tokenmill.output.shards.shuffling import Gather, Relay, Scatter
 from tokenmill.settings.config import checked_options, make_settings
 from tokenmill.settings.options import FILE_OPTIONS, RULES, Settings
-from tokenmill.storage import store_of
-from tokenmill.transforms.base import (
-    Folder,
-    PCollection,
-    Transform,
-    claim,
-    folder_to_write,
-    refuse_repeats,
-)
+from tokenmill.transforms.base import Folder, PCollection, Transform, WritingTransform
 from tokenmill.transforms.read import as_portions
 from tokenmill.transforms.tasks import Deal, OnWorkers, Outcome, RunTasks
-from tokenmill.work.task import Advance, is_staging
+from tokenmill.work.task import Advance
 
 TokenizerSource: TypeAlias = str | os.PathLike[str] | beam.PCollection
 """A saved tokenizer's path, URL or Hub name, or the output of `TrainTokenizer`."""
@@ -46,30 +38,32 @@ def _checked(options: dict[str, Any], known: tuple[str, ...]) -> Settings:
     return replace(make_settings("encode", others | given), rules=rules)
 
 
-class _WithTokenizer(Transform):
+class _Tokenizer:
+    """A saved tokenizer, which is checked at once, or one that the pipeline itself trains."""
+
     def __init__(self, tokenizer: TokenizerSource, settings: Settings) -> None:
-        super().__init__()
         self._settings, self._tokenizer = settings, tokenizer
         if not isinstance(tokenizer, beam.PCollection):
             name = os.path.abspath(tokenizer) if os.path.exists(tokenizer) else os.fspath(tokenizer)
             self.encoding = Encoding.of(name, settings)
 
-    def _encoding(self) -> Any:
-        """An `Encoding`, as a side input if the pipeline itself trains the tokenizer."""
+    def as_argument(self) -> Any:
+        """The tokenizer's `Encoding`, or a side input that gives it."""
         if not isinstance(self._tokenizer, beam.PCollection):
             return self.encoding
         load = beam.Map(Encoding.of, self._settings).with_output_types(Encoding)
         return AsSingleton(self._tokenizer | "Load" >> load)
 
 
-class EncodeDocuments(_WithTokenizer):
+class EncodeDocuments(Transform):
     """Documents in, Arrow tables out, with a row of `input_ids` for each document.
 
     `options` are those of rows, such as `add_eos=True`.
     """
 
     def __init__(self, tokenizer: TokenizerSource, **options: Any) -> None:
-        super().__init__(tokenizer, _checked(options, ROW_OPTIONS))
+        super().__init__()
+        self._tokenizer = _Tokenizer(tokenizer, _checked(options, ROW_OPTIONS))
 
     def expand(self, documents: PCollection) -> PCollection:
         def encode(portion: Portion, advance: Advance, encoding: Encoding) -> Outcome:
@@ -80,7 +74,7 @@ class EncodeDocuments(_WithTokenizer):
             tokens = sum(len(rows.ids.flat) for rows in batches)
             return Outcome(tables, metrics_of(ledger.accounts) | {"tokens": tokens})
 
-        return as_portions(documents) | OnWorkers(encode, pa.Table, self._encoding())
+        return as_portions(documents) | OnWorkers(encode, pa.Table, self._tokenizer.as_argument())
 
 
 @dataclass(frozen=True)
@@ -97,7 +91,7 @@ def _written_shards(result: Encoded) -> Iterator[WrittenShard]:
         yield WrittenShard(str(file.place), shard.documents, shard.tokens, file.checksum)
 
 
-class WriteShards(_WithTokenizer):
+class WriteShards(WritingTransform):
     """`ReadCorpus`'s portions in, a `WrittenShard` for each file out.
 
     `options` are those of rows, and `format`, `pack`, `shard_size` and `shuffle`. Shuffling needs
@@ -113,15 +107,15 @@ class WriteShards(_WithTokenizer):
         cache: ChunkCache | None = None,
         **options: Any,
     ) -> None:
-        super().__init__(tokenizer, _checked(options, SHARD_OPTIONS))
-        self._work, self._cache = None if work is None else store_of(work), cache
-        self._folder = folder_to_write(folder)
-        if self._settings.shuffle is not None and not work:
+        self.tokenizer = _Tokenizer(tokenizer, settings := _checked(options, SHARD_OPTIONS))
+        super().__init__(folder, work)
+        self._cache, self._seed = cache, settings.shuffle
+        if self._seed is not None and not work:
             raise UsageError("WriteShards needs a `work` folder to shuffle in.")
 
     def expand(self, portions: PCollection) -> Any:
-        claim(self._folder, portions.pipeline)
-        encoding, seed, work = self._encoding(), self._settings.shuffle, self._work
+        self._claim_folder(portions.pipeline)
+        encoding, seed, work = self.tokenizer.as_argument(), self._seed, self._work
         if work and seed is not None:
             pipeline, spills = portions.pipeline, work / "shuffle"
             scattered = self._encode(portions, partial(Scatter, spills, seed=seed), encoding)
@@ -132,8 +126,7 @@ class WriteShards(_WithTokenizer):
         else:
             results = self._encode(portions, partial(EncodePortion, self._folder), encoding)
         shards = results | beam.FlatMap(_written_shards).with_output_types(WrittenShard)
-        if not is_staging(self._folder):
-            refuse_repeats(shards | beam.Map(lambda s: s.path), "Give one ReadCorpus all inputs.")
+        self._refuse_repeats(shards, lambda shard: shard.path, "Give one ReadCorpus all inputs.")
         return self._give(shards, results)
 
     def _encode(self, portions: PCollection, task: partial[Any], encoding: Any) -> PCollection:

@@ -61,7 +61,7 @@ class OnWorkers(beam.PTransform):  # type: ignore[misc]
 class RunTasks(OnWorkers):
     """Tasks of one kind in, their results out. A task's error fails the pipeline.
 
-    With `work`, each task leaves a receipt there, and is not run again while that holds.
+    With `work`, each task leaves a receipt there, and is skipped while that receipt is valid.
     """
 
     def __init__(self, kind: type[Task[Any]], work: Folder | None = None) -> None:
@@ -87,7 +87,7 @@ class Deal(beam.PTransform):  # type: ignore[misc]
 
     @classmethod
     def of(cls, kind: Any, elements: Iterable[Any]) -> Self:
-        """In place of `beam.Create`, which copies its elements many times over, through bzip2."""
+        """Deal these elements. `beam.Create` would copy them many times over, through bzip2."""
         packed = zlib.compress(pickle.dumps(list(elements)), 1)
         return cls(kind, lambda: pickle.loads(zlib.decompress(packed)))
 

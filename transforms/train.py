@@ -6,12 +6,12 @@ import apache_beam as beam
 
 from tokenmill.models import Model
 from tokenmill.models.training import Train
-from tokenmill.transforms.base import Folder, PCollection, Transform, claim, folder_to_write
+from tokenmill.transforms.base import Folder, PCollection, WritingTransform
 from tokenmill.transforms.count import CountPairs
 from tokenmill.transforms.tasks import Deal, RunTasks
 
 
-class TrainTokenizer(Transform):
+class TrainTokenizer(WritingTransform):
     """Partitions in, one element out: the folder in which the tokenizer is saved.
 
     Merging is sequential, so one worker holds all the distinct words, or the `max_words` commonest.
@@ -25,13 +25,12 @@ class TrainTokenizer(Transform):
         max_words: int | None = None,
         work: Folder | None = None,
     ) -> None:
-        super().__init__()
         model.check_trainable()
-        self._model, self._max_words, self._work = model, max_words, work
-        self._folder = folder_to_write(folder)
+        super().__init__(folder, work)
+        self._model, self._max_words = model, max_words
 
     def expand(self, partitions: PCollection) -> Any:
-        claim(self._folder, partitions.pipeline)
+        self._claim_folder(partitions.pipeline)
         pairs = [] if self._max_words else beam.pvalue.AsList(partitions | CountPairs(self._model))
         options = self._folder, self._model, self._max_words
         saved = (

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from tokenmill.corpus.files import InputFile
 from tokenmill.corpus.plan import numbered
-from tokenmill.corpus.shards import Shard
+from tokenmill.corpus.shards import FilePortion, Shard
 from tokenmill.manifest import InputEntry, Manifest, ShardEntry
 from tokenmill.output.changes import Changes
 from tokenmill.output.shards.carrying import CarriedRows, Span
@@ -35,6 +35,8 @@ class Plan:
     to_carry: Sequence[CarriedRows] = ()
     kept_inputs: Sequence[InputEntry] = ()
     kept_shards: Sequence[ShardEntry] = ()
+    portions: Sequence[FilePortion] = ()
+    """The shards to read, once they have been shared out among tasks."""
 
 
 def plan_afresh(changes: Changes) -> Plan:
