@@ -86,7 +86,7 @@ def load(command: str) -> Callable[[Settings], Any]:
 
 @contextmanager
 def _without_logs() -> Iterator[None]:
-    """Beam warns of missing cloud libraries, and logs each error that it goes on to raise."""
+    """Silence Beam, which warns of missing cloud libraries and logs each error that it raises."""
     logging.getLogger().addHandler(silence := logging.NullHandler())
     try:
         yield

@@ -1,4 +1,4 @@
-"""Asking the workers, before any work, whether they are fit for it."""
+"""Checking a cluster's workers before a job starts."""
 
 import uuid
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from tokenmill.transforms.base import PCollection
 from tokenmill.version import __version__
 
 FINDING = "@@"
-"""It stands on either side of a worker's finding, in the engine's stack trace."""
+"""Marks both ends of a worker's message, so that it can be found in the engine's stack trace."""
 _FEWEST_PROBES = 16
 _REMEDY = "Every node must share it, under that path; or use s3:// or gs://."
 

@@ -79,7 +79,7 @@ class Runner:
         return read_results()
 
     def finish(self) -> None:
-        """There will be no more phases."""
+        """Release the workers, once no more phases need them."""
 
 
 def wire_up(pipeline: beam.Pipeline, wire: Wire, monitor: Monitor) -> Callable[[], list[list[Any]]]:

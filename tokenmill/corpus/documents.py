@@ -62,7 +62,7 @@ class Documents(NamedTuple):
 
 
 def uses_of(texts: pa.Array, reading: Reading, *, held_out: bool) -> Array:
-    """Chosen by a hash of the text, so that a document's use does not depend on where it stands."""
+    """Each document's `Use`, chosen by a hash of its text so that its position does not matter."""
     uses = np.full(len(texts), Use.HELD_OUT if held_out else Use.COUNTED, np.uint8)
     if reading.train_sample < 1 and not held_out:
         uses[_draws(texts, _SAMPLE_SEED) >= reading.train_sample] = Use.NOT_SAMPLED

@@ -23,11 +23,11 @@ class Limit(NamedTuple):
 @dataclass(frozen=True)
 class InputFile:
     name: str
-    """How messages and the manifest call it."""
+    """The file's name in messages and in the manifest."""
     place: Place = field(repr=False)
     bytes: int
     version: str
-    """Changes when the documents may have. Empty for the copy of a dataset in memory."""
+    """Changes whenever the content may have. Empty for the copy of a dataset in memory."""
     held_out: bool = False
     """Whether the whole file is for validation."""
     limit: Limit | None = None

@@ -73,7 +73,7 @@ def naming(file: InputFile) -> Iterator[None]:
 
 
 def _refusal(reader: RangeReader, bad: BadRecord) -> TokenmillError:
-    """A range does not know its first line's number, so the file is read up to it to find out."""
+    """The error for a bad record. Its line number is found by reading the file up to the range."""
     start = FileRange(reader.file_range.file, 0, reader.file_range.start)
     before = RangeReader(start, replace(reader.reading, on_bad_record="skip"))
     for _ in read_range(before) if start.stop else ():

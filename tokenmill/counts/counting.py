@@ -61,7 +61,7 @@ def as_words_of(table: WordCounts, rule: WordRule) -> WordCounts:
 
 
 def _without_tokens(table: WordCounts) -> WordCounts:
-    """An added token stays whole, so there is nothing to learn from it."""
+    """Drop the added tokens, which stay whole and so teach a model nothing."""
     return WordCounts(table.words, table.counts * ~are_tokens(table.words)).without_zeros()
 
 
@@ -77,7 +77,7 @@ def sum_counts(tables: Iterable[WordCounts]) -> WordCounts:
 
 
 def divide_counts(table: WordCounts, unit: int) -> WordCounts:
-    """Each word's hash decides how it is rounded: of the words that come to 0.3, 30% get 1."""
+    """Divide by `unit`, rounding by each word's hash: of the words that come to 0.3, 30% get 1."""
     nudges = (hash_rows(*table.words) % 1021 / 1021 * unit).astype(np.int64)
     return WordCounts(table.words, (table.counts + nudges) // unit).without_zeros()
 

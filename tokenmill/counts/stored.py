@@ -43,7 +43,7 @@ class CountsFile(NamedTuple):
     place: Place
     entry: Entry
     sha256: str | None
-    """What its manifest says, if it has one."""
+    """The file's checksum in its manifest, if it has a manifest."""
     weight: int
     has_words: bool
     """Whether its entries are known to be words of the model's word rule."""

@@ -152,7 +152,7 @@ class SumPartition(Task[Partition]):
 
     @classmethod
     def plan(cls, folder: Store, rule: str, sources: Sequence[Spilled]) -> Iterator["SumPartition"]:
-        """A task for each partition. Their number follows the text, and not the workers."""
+        """A task for each partition. The text's size sets how many, whatever the workers."""
         text_bytes = sum(source.text_bytes for source in sources)
         partitions = min(
             1 << (text_bytes // _TEXT_FOR_EACH_PARTITION).bit_length(), _MOST_PARTITIONS

@@ -43,7 +43,7 @@ class Contents:
     shards: Sequence[ShardEntry] = ()
     layout: LayoutEntry | None = None
     workers: Collection[tuple[str, int]] = ()
-    """The processes and threads that ran its tasks."""
+    """The processes and threads that ran the phase's tasks."""
 
 
 def make_manifest(recipe: Recipe, phases: Sequence[Contents]) -> Manifest:
@@ -115,7 +115,7 @@ def _input_entry(file: InputFile, group: str, tally: Tally) -> InputEntry:
 def shard_contents(
     plan: Plan, results: Sequence[Encoded], layout: LayoutEntry | None, *, is_shuffled: bool
 ) -> Contents:
-    """The shards that stay and those that were written, each traced to its inputs if it can be."""
+    """The kept and the written shards. Unless shuffled, each is traced to its inputs."""
     accounts = [account for result in results for account in result.accounts]
     written = [shard for result in results for shard in result.shards]
     inputs, shards = input_entries(plan, accounts), list(plan.kept_shards)
@@ -153,7 +153,7 @@ def shard_contents(
 def _with_final_names(
     written: Iterable[ShardFiles],
 ) -> Iterator[tuple[ShardFiles, dict[str, WrittenFile]]]:
-    """A shard that outgrew `--shard-size` is in several files, numbered under its name."""
+    """Name each shard's files. One that outgrew `--shard-size` gets numbered parts."""
     ordered = sorted(written, key=lambda shard: (shard.name, shard.files[0].place.name))
     for name, group in groupby(ordered, lambda shard: shard.name):
         for number, shard in enumerate(parts := list(group)):

@@ -184,6 +184,6 @@ def open_output(folder: Store, work: Store | None, note: Callable[[str], None]) 
 
 
 def _quietly(clean_up: Callable[[], None]) -> None:
-    """Where the store itself has failed, the first error is the one to report."""
+    """Clean up, ignoring a failure that would hide the job's own error."""
     with suppress(OSError):
         clean_up()

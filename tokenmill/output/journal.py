@@ -25,7 +25,7 @@ from tokenmill.work.task import STAGING
 
 PRIVATE = STAGING.partition("/")[0]
 _COPIES = (f"{PRIVATE}/journal-copy.json", f"{PRIVATE}/journal.json")
-"""While files are moved, the journal alone knows what the output holds. So there are two."""
+"""The journal is stored twice: while files are moved, nothing else says what the output holds."""
 _LONGEST_NAME = 255
 
 _StagedName = Annotated[str, Meta(pattern=r"\A\.tokenmill/staging(/[^./\0][^/\0]*)+\Z")]
@@ -39,7 +39,7 @@ class Journal(Struct, frozen=True):
     is_update: bool = True
 
     def publish(self, folder: Store) -> None:
-        """Nothing is taken away until all that can be foreseen is known to work."""
+        """Check the targets and save the journal, and only then replace any file."""
         self._check_targets(folder)
         staged = [folder / name for name in self.move.values()]
         (manifest_copy := folder / STAGING / manifest.NAME).write_bytes(self.manifest.encode())
@@ -122,7 +122,7 @@ def is_publishing(folder: Store) -> bool:
 
 
 def _released_journal(folder: Store) -> bytes | None:
-    """Release 0.1.0 staged its manifest apart, and could name shards that no disk can hold."""
+    """Convert a journal of release 0.1.0, which had no manifest and could have overlong names."""
     with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
         steps = json.loads((folder / _COPIES[1]).read_bytes())
         steps["manifest"] = (folder / STAGING / manifest.NAME).read_bytes().decode()

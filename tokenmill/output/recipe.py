@@ -24,7 +24,7 @@ _FORMER_DEFAULTS: dict[str, object] = {
     "document": "line",
     "limit_alphabet": 1000,
 }
-"""Those of rules 1."""
+"""The defaults of rules 1 that have changed since."""
 _FORMERLY_IGNORED: dict[str, dict[str, Any]] = {
     "count": {"user_defined_symbols": None},
     "train": {"parse_special_tokens": False},
@@ -51,7 +51,7 @@ class Recipe:
     def of(
         cls, command: str, settings: Settings, model: Any = None, **more: str | None
     ) -> "Recipe":
-        """A model's fields are its options, with its defaults. `more` identifies other inputs."""
+        """A job's recipe, with the model's defaults filled in. `more` identifies other inputs."""
         chosen = vars(settings) | (asdict(model) if model else {})
         chosen["model"] = settings.model or DEFAULT_MODEL
         if not model:  # What these options say of a tokenizer is in its checksum.
@@ -150,7 +150,7 @@ def _tokenizer(name: str) -> str:
 
 
 def _value(name: str, settings: Mapping[str, Any]) -> Any:
-    """What must stay the same. A tokenizer may move, so long as its content is the same."""
+    """The value that an update must repeat. For a tokenizer, that is its checksum, not its path."""
     return settings.get(_KNOWN_BY_CHECKSUM.get(name, name), getattr(Settings, name, None))
 
 

@@ -51,7 +51,7 @@ def write_spill(place: Store, slots: Iterable[pa.RecordBatch]) -> Spill:
 
 
 def in_order(spills: Iterable[Spill]) -> list[Spill]:
-    """Beam gives results in any order, and a receiver's key must not depend on that."""
+    """Sort spills by name, so that a receiver's key does not depend on Beam's order."""
     return sorted(spills, key=lambda spill: spill.file.place.name)
 
 

@@ -44,7 +44,7 @@ class WrittenFile:
         self.place, self.bytes, self.checksum, self.algorithm = place, size, checksum, algorithm
 
     def __repr__(self) -> str:
-        """The folder is left out, so that task keys hold when the work folder is moved."""
+        """Leaves out the folder, so that moving the work folder does not change tasks' keys."""
         return f"WrittenFile({self.place.name!r}, {self.checksum!r})"
 
     def is_intact(self) -> bool:
@@ -79,7 +79,7 @@ class Writer:
         self.bytes += self.file.write(data)
 
     def close(self) -> None:
-        """Arrow calls this, but the file is `creating`'s to close."""
+        """Does nothing. Arrow calls this, but `creating` closes the file."""
 
     def write_block(self, data: Any) -> None:
         checksum = _block_checksum(data, self._place, self.bytes)
@@ -93,7 +93,7 @@ class Writer:
 
 @contextmanager
 def creating(place: Store, algorithm: str = XXH3) -> Iterator[Writer]:
-    """The file appears under its name, whole, only if the block ends without an error."""
+    """Write a file, which appears under its name only if the block ends without an error."""
     with place.creating() as file:
         yield Writer(file, place, algorithm)
     if algorithm == SHA256:  # The file is to be published.

@@ -1,6 +1,6 @@
-"""Tasks, and the one rule of resuming: a task whose receipt holds is not run again.
+"""Tasks, and the one rule of resuming: a task with a valid receipt is not run again.
 
-A receipt is a task's result as JSON. It holds if its own checksum is right, and so are those of
+A receipt is a task's result as JSON. It is valid if its own checksum is right, and so are those of
 all the files that the result names. A task that runs twice, even at the same moment, writes the
 same bytes under the same names, so a runner's retries are harmless.
 """
@@ -38,14 +38,14 @@ class Task(ABC, Generic[Result]):
     """
 
     folder: Store = field(repr=False)
-    """Where it writes."""
+    """Where the task writes its files."""
 
     @abstractmethod
     def run(self, advance: Advance) -> Result: ...
 
     @property
     def size(self) -> int:
-        """Its share of the progress bar."""
+        """The task's share of the progress bar."""
         return 0
 
     def metrics(self, result: Result) -> Mapping[str, int]:
@@ -61,7 +61,7 @@ class Task(ABC, Generic[Result]):
         return self.folder / (f"{self.key}-{name}" if is_staging(self.folder) else name)
 
     def perform(self, work: Store, advance: Advance) -> Result:
-        """The result, from the receipt in the work folder if that holds, and else by running."""
+        """The result, from the receipt in the work folder if that is valid, and else by running."""
         receipt = work / RECEIPTS / self.key
         if (result := self._finished(receipt)) is not None:
             advance(self.size)
@@ -106,5 +106,5 @@ def result_type(kind: type[Task[Result]]) -> type[Result]:
 
 
 def this_worker() -> tuple[str, int]:
-    """The process, and the thread in it."""
+    """The calling process, as `host:pid`, and the calling thread."""
     return f"{socket.gethostname()}:{os.getpid()}", threading.get_native_id()

@@ -30,7 +30,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class CarriedRows:
-    """Like a portion of one shard, whose documents are encoded already."""
+    """The rows of one new shard, read from published shards in place of a portion of text."""
 
     name: str
     group: str

@@ -42,7 +42,7 @@ class Encoding:
     layout: Layout
     unknown_id: int | None
     path: str
-    """As `Encoder.path`."""
+    """A sentence that says whether documents take the fast path."""
 
     @classmethod
     def of(cls, tokenizer: str, settings: Settings) -> "Encoding":

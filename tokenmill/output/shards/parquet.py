@@ -38,7 +38,7 @@ pages of plain ids take under so many bytes for each, as code does, plain is sma
 
 
 class _RowGroups(ExitStack):
-    """As an `ExitStack`, it holds the writer, which opens once there are ids to choose by."""
+    """Writes batches as row groups. The writer opens late, as the first ids decide its options."""
 
     def __init__(self, sink: pa.NativeFile, schema: pa.Schema) -> None:
         super().__init__()

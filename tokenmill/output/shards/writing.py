@@ -22,11 +22,11 @@ class ShardFiles(Struct, frozen=True):
     """One file of rows, with any index that its format has."""
 
     name: str
-    """That of the shard whose documents it holds."""
+    """The name of the planned shard that these documents are from."""
     split: SplitName
     documents: int
     tokens: int
-    """Without any padding."""
+    """The number of tokens, not counting padding."""
     unknown_tokens: int
     files: list[WrittenFile]
 
