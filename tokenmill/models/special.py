@@ -47,7 +47,7 @@ class WithSpecialTokens(Model):
             if self.ORDINARY_TOKENS and re.fullmatch(self.ORDINARY_TOKENS, token):
                 raise UsageError(
                     f"The special token {token!r} is spelled as an ordinary token is, so text "
-                    f"would get its id; choose a spelling such as '<{token}>'."
+                    "would get its id; choose a spelling such as '<|section|>'."
                 )
 
     @property
