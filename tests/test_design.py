@@ -329,6 +329,25 @@ def test_added_tokens_leave_unreachable_a_token_that_no_merges_reach(tmp_path, t
     assert grown.encode_batch([text] * 20_000)[0] == row == auto(tmp_path / "new").encode(text)
 
 
+@pytest.mark.parametrize("option", ["extend", "like"])
+def test_tokens_added_to_a_tokenizer_that_isolates_some(tmp_path, texts, option):
+    llama2(texts[:9]).save(str(base := tmp_path / "tokenizer.json"))
+    first = Tokenizer(extend=base, vocab_size=9000, added_tokens=["<call>"])
+    first.train_from_texts(["a"]).save(tmp_path / "first")
+    (old_ids, *_) = json.loads((tmp_path / "first/new_tokens.json").read_bytes()).values()
+    assert "▁" not in "".join(map(first.id_to_token, old_ids))
+
+    options = {option: tmp_path / "first", "vocab_size": 9000}
+    for token, cause in {"call": "break up '<call>'", "<s>x": "split", "<0x41>": "split"}.items():
+        with pytest.raises(UsageError, match=cause):
+            make_model(**options, added_tokens=[token]).check_trainable()
+    second = Tokenizer(**options, chat_template="chatml").train_from_texts(texts[:9])
+    second.save(tmp_path / "second")
+    row = auto(tmp_path / "second").encode(text := "<call><|im_end|>", split_special_tokens=True)
+    assert second.token_to_id("<|im_end|>") not in row
+    assert row == second.encode(text)
+
+
 def test_added_tokens_are_refused_after_a_byte_level_prefix_space(tmp_path, texts):
     (old := neox(texts[:9])).pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel()
     old.save(str(tmp_path / "tokenizer.json"))

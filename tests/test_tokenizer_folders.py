@@ -205,6 +205,20 @@ def test_a_default_of_berts_class_that_contradicts_the_tokenizer_json(tmp_path, 
     assert encoded(find_saved(tmp_path), texts) == theirs(texts).input_ids == of_file
 
 
+@pytest.mark.parametrize("kind", ["convbert", "ernie", "megatron-bert", "modernbert"])
+def test_a_model_type_is_refused_only_if_its_class_lowercases(tmp_path, kind):
+    vocab = numbered(["[UNK]", "[CLS]", "[SEP]", *"Aa"])
+    transformers.BertTokenizer(vocab, do_lower_case=False).save_pretrained(tmp_path)
+    named = "BertTokenizer" if kind == "modernbert" else None
+    write(tmp_path, tokenizer_config={"tokenizer_class": named}, config={"model_type": kind})
+    theirs = transformers.AutoTokenizer.from_pretrained(tmp_path)(["A"]).input_ids
+    if theirs == encoded(find_saved(tmp_path / "tokenizer.json"), ["A"]):
+        assert encoded(find_saved(tmp_path), ["A"]) == theirs
+    else:
+        with pytest.raises(TokenmillError, match="do_lower_case"):
+            find_saved(tmp_path)
+
+
 @pytest.mark.parametrize("kind", ["Bert", "DistilBert", "Roberta", "GPT2"])
 def test_a_copy_has_what_the_class_supplied(tmp_path, kind):
     source = saved_by_class(tmp_path / "source", kind.removeprefix("Distil"))

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from tokenmill.kernels.pair_split import Neighbours
 from tokenmill.kernels.utf8 import code_points, spell
+from tokenmill.models import isolated
 from tokenmill.models.base import Model
-from tokenmill.models.isolated import check_whole, isolating, prepends_a_space
 from tokenmill.models.sentencepiece_rules import follows_rules_of
 from tokenmill.tokenization.encoding import RowOptions, load_encoder
 from tokenmill.tokenization.encoding.json_backend import JsonBackend
@@ -44,7 +44,7 @@ class Derived(Model):
     def check_trainable(self) -> None:
         super().check_trainable()
         if tokens := self._isolated:
-            check_whole(tokens, self.word_rule, self.base.name)
+            isolated.check_whole(tokens, self.word_rule, self._old, self.base.name)
 
     def new_tokens(self, known: Collection[str]) -> list[Spec]:
         # Counting puts a space after each isolated token, so it strips any real one there.
@@ -58,7 +58,9 @@ class Derived(Model):
     @property
     def _isolated(self) -> list[str]:
         """The added tokens that are saved as ordinary ones, which a pre-tokenizer isolates."""
-        return [*(self.added_tokens or ())] if prepends_a_space(self._old.word_rule) else []
+        return (
+            [*(self.added_tokens or ())] if isolated.prepends_a_space(self._old.word_rule) else []
+        )
 
     def _load_base(self, source: str) -> bool:
         """Read the base, and return whether a tokenizer.json can express it."""
@@ -79,8 +81,13 @@ class Derived(Model):
     def _as_asked(self, saved: Saved) -> Saved:
         """The tokenizer, with any isolated tokens, and the template that the options ask for."""
         if tokens := self._isolated:
-            spec = isolating(self._backend(saved), tokens, self.word_rule)
+            spec = isolated.isolating(self._backend(saved), tokens, self.word_rule)
             saved = Saved(saved.files | {SPEC: as_json(spec)})
+        if isolated.finds_whole_words(self._old):
+            spec = saved.json(SPEC)
+            special = (each["content"] for each in spec["added_tokens"] if each["special"])
+            if new := [each for each in special if each[1:] and self._old.id_of(each) is None]:
+                saved = Saved(saved.files | {SPEC: as_json(isolated.spelling_out(spec, new))})
         if self.add_bos is None and self.add_eos is None:
             return saved
         config = saved.json(CONFIG)

@@ -22,8 +22,10 @@ from tokenmill.kernels.utf8 import strings_of
 from tokenmill.models import bpe_trainer, characters
 from tokenmill.models.base import MOST_UNKNOWN, Advance, Trained
 from tokenmill.models.derived import Derived, rule_to_train_by, rules_of
+from tokenmill.models.isolated import prepends_a_space
 from tokenmill.tokenization.encoding.json_backend import JsonBackend
 from tokenmill.tokenization.encoding.word_models import BYTE_TOKENS
+from tokenmill.tokenization.spec.components import MARKER
 from tokenmill.tokenization.spec.folder import (
     CONFIG,
     NEW_TOKENS,
@@ -192,6 +194,9 @@ def _old_ids(
             ids[number] = [n for part in made[token] for n in ids.get(vocab[part], [vocab[part]])]
         elif token in characters:
             ids[number] = old.tokenize(strings_of(token[-1])).flat.tolist()
+        elif number >= old.vocab_size and prepends_a_space(old.word_rule):
+            word = token if old.word_rule.in_bytes else token.replace(" ", MARKER)
+            ids[number] = old.tokenize(strings_of([word])).flat.tolist()
         elif number >= old.vocab_size:
             (ids[number],) = old.encode_whole([token])
     return ids

@@ -11,13 +11,15 @@ from dataclasses import replace
 import numpy as np
 
 from tokenmill.errors import UsageError
+from tokenmill.kernels.ragged import take
 from tokenmill.kernels.utf8 import strings_of, texts_of
 from tokenmill.tokenization.encoding.json_backend import JsonBackend
 from tokenmill.tokenization.encoding.word_models import BYTE_TOKENS
-from tokenmill.tokenization.spec.components import MARKER, escape, sequence, split_on
+from tokenmill.tokenization.spec.components import MARKER, escape, parts_of, sequence, split_on
 from tokenmill.tokenization.spec.parsing import spelled_out
 from tokenmill.tokenization.spec.reference import Spec
 from tokenmill.tokenization.words import WordRule
+from tokenmill.tokenization.words.added_tokens import are_tokens
 
 
 def prepends_a_space(rule: WordRule) -> bool:
@@ -26,17 +28,39 @@ def prepends_a_space(rule: WordRule) -> bool:
     return is_always or any(step.get("prepend") or step.get("add_prefix_space") for step in steps)
 
 
-def check_whole(tokens: Sequence[str], rule: WordRule, name: str) -> None:
-    """Refuse a token that would not reach the last pre-tokenizer as it is."""
-    split = replace(rule, added=()).splitter()
-    is_byte_level = any(step["type"] == "ByteLevel" for step in rule.pre_tokenizers)
-    for token in tokens:
+def check_whole(tokens: Sequence[str], rule: WordRule, old: JsonBackend, name: str) -> None:
+    """Refuse a token that would not stay whole, or that would break up one of the old ones."""
+    others = tuple(each for each in rule.added if each.content not in tokens)
+    split, vocab = replace(rule, added=others).splitter(), dict(old.spec["model"]["vocab"])
+    special = [each["content"] for each in old.spec["added_tokens"] if each["special"]]
+
+    def words_around(token: str) -> list[str]:
         words, _ = split(strings_of([f" a{token}a"]))
-        if is_byte_level or not any(token in word for word in texts_of(words)):
+        return texts_of(take(words, np.flatnonzero(~are_tokens(words))))
+
+    for token in tokens:
+        is_whole = any(token in word for word in words_around(token))
+        holds_another = any(each in token for each in (*special, *BYTE_TOKENS))
+        if _is_byte_level(rule) or holds_another or not is_whole:
             raise UsageError(
                 f"{name} puts a space before the text that follows an added token, and as ordinary "
                 f"text it would split or respell {token!r}. Give it in --special-tokens."
             )
+        for longer in (each for each in vocab if token in each and each != token):
+            if longer in words_around(longer):
+                raise UsageError(f"{token!r} would break up {longer!r}, which {name} keeps whole.")
+
+
+def finds_whole_words(base: JsonBackend) -> bool:
+    """Whether a BPE would take a special token's spelling for that token, after an isolated one."""
+    return bool(base.spec["model"].get("ignore_merges")) and not _is_byte_level(base.word_rule)
+
+
+def spelling_out(spec: Spec, special: Sequence[str]) -> Spec:
+    """The tokenizer.json, with a last pre-tokenizer that splits these tokens' spellings in two."""
+    halving = split_on({"Regex": "|".join(map(_first_half, special))}, "MergedWithPrevious")
+    steps = (*parts_of("pretokenizers", spec["pre_tokenizer"]), halving)
+    return spec | {"pre_tokenizer": sequence("pretokenizers", steps)}
 
 
 def isolating(trained: JsonBackend, tokens: Sequence[str], rule: WordRule) -> Spec:
@@ -79,7 +103,15 @@ def _halving(literals: Sequence[str], special: Sequence[str]) -> str:
     The model would find `</s>` or `<0x41>` straight after an isolated token, and Code Llama's
     `▁<PRE>` anywhere.
     """
-    halves = {t: f"{escape(t[:-1])}(?={escape(t[-1])})" for t in special if len(t) > 1}
+    halves = {t: _first_half(t) for t in special if len(t) > 1}
     starts = ["<(?=0x[0-9A-F]{2}>)", *halves.values()]
     anywhere = [half for token, half in halves.items() if token.startswith(MARKER)]
     return "|".join([*anywhere, *(literal + start for literal in literals for start in starts)])
+
+
+def _first_half(token: str) -> str:
+    return f"{escape(token[:-1])}(?={escape(token[-1])})"
+
+
+def _is_byte_level(rule: WordRule) -> bool:
+    return any(step["type"] == "ByteLevel" for step in rule.pre_tokenizers)

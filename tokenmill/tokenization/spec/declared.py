@@ -18,6 +18,7 @@ from tokenmill.tokenization.spec.folder import (
     ADDED_TOKENS,
     CONFIG,
     GENERIC_CLASS,
+    MODEL_CONFIG,
     PROTO,
     SPEC,
     Saved,
@@ -30,9 +31,11 @@ _KNOWN_CLASSES = ("", "PreTrained", "TokenizersBackend", "Llama", "Gemma", "T5")
 """Other classes may renumber a .model's pieces, or have a template that no file records."""
 _T5_SENTINELS = 100
 _BERT_CLASS = re.compile(
-    r"(?i)(distil|mobile|squeeze)?bert(tokenizer|$)|dpr|electra|funnel|layoutlm|lxmert|mpnet"
+    r"(?i)(conv|distil|megatron-|mobile|nomic_|qdq|retri|squeeze|visual_)?bert(tokenizer|$)"
+    r"|dpr|electra|funnel|layoutlm|lxmert|mpnet|(mm-)?grounding-dino"
+    r"|(align|bark|blip|bros|chinese_clip|ernie|flava|git|nezha|realm|tvp|vilt)$"
 )
-"""The classes that build BERT's normalizer anew, and turn on what the config does not turn off."""
+"""Classes and model types that build BERT's normalizer anew, with its options on by default."""
 
 
 class _Outline(msgspec.Struct):
@@ -46,7 +49,9 @@ class _Outline(msgspec.Struct):
 def check_options(saved: Saved) -> None:
     """Refuse a config that contradicts the tokenizer.json, since only some classes obey it."""
     config, kind = saved.config(), saved.class_name()
-    if kind in (GENERIC_CLASS, "TokenizersBackend"):
+    # For ModernBERT, transformers ignores the class that the config names.
+    is_modern = str(saved.json(MODEL_CONFIG).get("model_type")).startswith("modernbert")
+    if is_modern or kind in (GENERIC_CLASS, "TokenizersBackend"):
         return
     try:
         actual = _options_of(msgspec.json.decode(saved.data(SPEC), type=_Outline))
@@ -80,6 +85,8 @@ def _options_of(steps: _Outline) -> dict[str, bool]:
             options["do_lower_case"] = step["lowercase"]
             options["strip_accents"] = step["lowercase"] if strips is None else strips
             options["tokenize_chinese_chars"] = step["handle_chinese_chars"]
+        elif step["type"] == "Lowercase" and options:
+            options["do_lower_case"] = True
         elif step["type"] in ("ByteLevel", "Metaspace", "Prepend"):
             is_off = step.get("add_prefix_space") is False or step.get("prepend_scheme") == "never"
             prefixes.append(not is_off)
