@@ -46,8 +46,8 @@ class WithSpecialTokens(Model):
         for token in special:
             if self.ORDINARY_TOKENS and re.fullmatch(self.ORDINARY_TOKENS, token):
                 raise UsageError(
-                    f"The special token {token!r} is spelled as an ordinary token is, so text "
-                    f"would get its id; choose a spelling such as '<{token}>'."
+                    f"The token {token!r} is spelled as an ordinary one is, so text "
+                    "would get its id; choose a spelling such as '<|section|>'."
                 )
 
     @property
