@@ -23,7 +23,8 @@ from tokenmill.output.folder import Output, open_output
 from tokenmill.output.recipe import INPUT_OPTIONS, Recipe, settings_for_update
 from tokenmill.output.summary import Summary
 from tokenmill.pipelines.runners.cluster import ClusterRunner
-from tokenmill.pipelines.runners.local import Runner, Wire
+from tokenmill.pipelines.runners.local import Runner
+from tokenmill.pipelines.runners.results import Wire
 from tokenmill.settings.options import Settings
 from tokenmill.storage import Store, is_url, store_of
 from tokenmill.system.progress import Progress

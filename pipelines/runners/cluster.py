@@ -16,7 +16,8 @@ from tokenmill.output.folder import Output
 from tokenmill.pipelines.runners.beam_options import check_values
 from tokenmill.pipelines.runners.check import FINDING, CheckWorkers
 from tokenmill.pipelines.runners.engines import ENGINES
-from tokenmill.pipelines.runners.local import Runner, Show, Wire, in_background, watch, wire_up
+from tokenmill.pipelines.runners.local import Runner, Show, in_background, watch
+from tokenmill.pipelines.runners.results import Wire, wire_up
 from tokenmill.pipelines.runners.session import CANCELLED, Session, name_of, run_to_the_end
 from tokenmill.settings.options import Settings
 from tokenmill.storage import Place

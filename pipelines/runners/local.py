@@ -1,7 +1,5 @@
-"""Running a job's pipelines on this machine, and bringing their outputs back to the driver."""
+"""Running a job's pipelines on this machine."""
 
-import pickle
-import secrets
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
@@ -10,25 +8,19 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
-from tokenmill.errors import TokenmillError, UsageError
+from tokenmill.errors import UsageError
 from tokenmill.pipelines.runners.beam_options import check_names, check_values, make_options
+from tokenmill.pipelines.runners.results import Wire, wire_up
 from tokenmill.storage import Place, Store
 from tokenmill.system.machine import cores
-from tokenmill.transforms.base import PCollection
 from tokenmill.transforms.tasks import Execution, executions
-from tokenmill.work.files import read_sealed, seal
-from tokenmill.work.monitor import Monitor, monitoring
+from tokenmill.work.monitor import monitoring
 
 _SECONDS_BETWEEN_POLLS = 0.1
 _SECONDS_TO_STOP = 2
 """How long to wait for tasks to stop. A slower task is blocked on a request, and is harmless."""
 
 Show = Callable[[int], object]
-Wire = Callable[[beam.Pipeline], Sequence[PCollection]]
-"""Adds a phase's transforms to a pipeline, and returns the outputs that the driver needs.
-
-A retry calls it again, so it must make its first transform anew: Beam ties that to one pipeline.
-"""
 
 
 def local_pipeline(workers: int | None = None, **beam_options: Any) -> beam.Pipeline:
@@ -80,29 +72,6 @@ class Runner:
 
     def finish(self) -> None:
         """Release the workers, once no more phases need them."""
-
-
-def wire_up(pipeline: beam.Pipeline, wire: Wire, monitor: Monitor) -> Callable[[], list[list[Any]]]:
-    """Build a pipeline. Once it has run, the function returned gives each output's elements."""
-    executions[pipeline] = executions[pipeline]._replace(monitor=monitor)
-    # Beam returns outputs only through a file. The secret stops others from forging that file.
-    place, secret = monitor.folder / "results", secrets.token_hex()
-
-    def write(_: bytes, *outputs: Any) -> None:
-        place.write_bytes(seal(pickle.dumps(list(map(list, outputs))), secret))
-
-    def read() -> list[list[Any]]:
-        place.await_entry()
-        if (data := read_sealed(place, secret)) is None:
-            raise TokenmillError(
-                f"The workers' results are missing from {place.parent}. Every worker must "
-                "share that folder with the driver, and nothing else may change it."
-            )
-        return list(pickle.loads(data))
-
-    sides = map(beam.pvalue.AsList, wire(pipeline))
-    pipeline | "Finish" >> beam.Impulse() | "Collect" >> beam.Map(write, *sides)
-    return read
 
 
 def watch(running: Future[object], poll: Callable[[], object], seconds: float) -> None:
