@@ -46,7 +46,7 @@ class WithSpecialTokens(Model):
         for token in special:
             if self.ORDINARY_TOKENS and re.fullmatch(self.ORDINARY_TOKENS, token):
                 raise UsageError(
-                    f"The token {token!r} is spelled as an ordinary one is, so text "
+                    f"The token {token!r} is spelled as an ordinary token is, so text "
                     "would get its id; choose a spelling such as '<|section|>'."
                 )
 
